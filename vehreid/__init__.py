@@ -1,0 +1,1 @@
+"""Vehicle re-identification with VAMI and PSA."""

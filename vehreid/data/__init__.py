@@ -1,0 +1,1 @@
+"""Datasets: files in, record tables and decoded images out."""

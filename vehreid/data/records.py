@@ -1,0 +1,71 @@
+"""The table of image records that every reader produces."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from vehreid.viewpoints import UNKNOWN
+
+
+@dataclass(frozen=True)
+class Records:
+    """One row per image, stored by column. An unknown label is "", `UNKNOWN` or NaN."""
+
+    path: NDArray[np.str_]  # absolute
+    vehicle: NDArray[np.str_]
+    camera: NDArray[np.str_]
+    color: NDArray[np.str_]
+    type: NDArray[np.str_]
+    model: NDArray[np.str_]
+    track: NDArray[np.str_]
+    viewpoint: NDArray[np.int64]  # index into VIEWPOINTS
+    time: NDArray[np.float64]  # seconds, or frames: only differences matter
+
+    @classmethod
+    def from_columns(cls, path: ArrayLike, vehicle: ArrayLike, **labels: ArrayLike) -> Self:
+        """Build a table in which the columns left out are unknown."""
+        paths = np.asarray(path, dtype=np.str_)
+        unknown: dict[str, Any] = dict.fromkeys(("camera", "color", "type", "model", "track"), "")
+        unknown |= {"viewpoint": UNKNOWN, "time": np.nan}
+        columns = {name: np.full(len(paths), value) for name, value in unknown.items()}
+        for name, values in labels.items():
+            columns[name] = np.asarray(values, dtype=columns[name].dtype.type)
+        return cls(path=paths, vehicle=np.asarray(vehicle, dtype=np.str_), **columns)
+
+    @classmethod
+    def join(cls, tables: Sequence[Self]) -> Self:
+        names = tables[0].columns()
+        return cls(**{name: np.concatenate([getattr(t, name) for t in tables]) for name in names})
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __len__(self) -> int:
+        return len(self.path)
+
+    def __getitem__(self, rows: NDArray[Any] | slice) -> Self:
+        return self.__class__(**{name: column[rows] for name, column in self.columns().items()})
+
+
+@dataclass(frozen=True)
+class Roads:
+    """Road distances between cameras."""
+
+    cameras: tuple[str, ...]
+    distances: NDArray[np.float64]  # (camera, camera)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Validation images are matched against each other. An image may be both query and gallery."""
+
+    name: str
+    train: Records
+    val: Records
+    query: Records
+    gallery: Records
+    protocol: str = "image_to_image"  # the one that published figures on this dataset use
+    roads: Roads | None = None

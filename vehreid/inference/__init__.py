@@ -1,0 +1,1 @@
+"""Trained models at work: the model file, embedding and evaluation."""

@@ -1,0 +1,1 @@
+"""The stage chain, its store and the processes that run it."""
