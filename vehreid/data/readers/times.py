@@ -1,0 +1,90 @@
+"""A column of times, in whichever spelling it was saved."""
+
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+from dateutil import parser
+
+from vehreid.data.readers.text import Table
+
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_COMPACT_DATE = re.compile(r"(19|20)\d{12}")  # 20240131081500
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_YEAR_LAST = re.compile(r"(?<![\d:./-])(\d{1,2})([./-]) ?(\d{1,2})\2 ?(\d{2,4})(?!\d)")
+_EXIF_DATE = re.compile(r"^(\d{4}):(\d\d):(\d\d)")
+_NO_DATE = datetime(1904, 1, 1)  # fills in what a cell leaves out; a leap year
+_ADVICE = "write times as 2024-01-31 08:15:00, or as seconds"
+
+
+def read_times(table: Table) -> list[float]:
+    """The `time` column in seconds, or as it stands if it holds numbers. Empty cells are NaN."""
+    day_first = _is_day_first(table)
+    times = []
+    first_kind = None
+    for row, cell in enumerate(table["time"]):
+        if not cell:
+            times.append(np.nan)
+            continue
+        try:
+            time, kind = _parse(cell, day_first)
+        except (ValueError, OverflowError):
+            raise table.error(row, f"time {cell!r} is unclear; {_ADVICE}") from None
+        first_kind = first_kind or kind
+        if kind != first_kind:
+            raise table.error(row, f"time {cell!r} is {kind}, but the first time is {first_kind}")
+        times.append(time)
+    return times
+
+
+def _parse(cell: str, day_first: bool) -> tuple[float, str]:
+    """A time, and its kind: times of different kinds cannot be compared."""
+    if _NUMBER.fullmatch(cell) and not _COMPACT_DATE.fullmatch(cell):
+        if _THOUSANDS.fullmatch(cell):
+            raise ValueError("the comma may mark decimals or thousands")
+        return float(cell.replace(",", ".")), "a number"
+    try:
+        moment = datetime.fromisoformat(cell)  # the common case, and many times faster
+    except ValueError:
+        if not re.search(r"\d:\d\d|\d{4}", cell):  # dateutil would find a date in "12 km"
+            raise
+        moment = parser.parse(
+            _EXIF_DATE.sub(r"\1-\2-\3", cell),
+            default=_NO_DATE,
+            dayfirst=day_first and _YEAR_LAST.search(cell) is not None,
+            tzinfos=_zone_offset,
+        )
+    kind = "a time of day" if moment.year == _NO_DATE.year else "a date"
+    kind += " with a time zone" if moment.tzinfo else " with no time zone"
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), kind
+
+
+def _zone_offset(name: str | None, offset: int | None) -> Any:
+    if name and offset is None:
+        raise ValueError("names such as CST stand for several zones")
+    return offset
+
+
+def _is_day_first(table: Table) -> bool:
+    """Whether 01/02/2024 is in February. Only a day past the 12th, in any row, can settle that."""
+    cells = table["time"]
+    proofs: dict[bool, int] = {}
+    doubtful = None
+    for row, cell in enumerate(cells):
+        if date := _YEAR_LAST.search(cell):
+            first, second = int(date[1]), int(date[3])
+            if len(date[4]) < 4:
+                raise table.error(row, f"time {cell!r} does not say which is the year; {_ADVICE}")
+            if max(first, second) > 12:
+                proofs.setdefault(first > 12, row)
+            elif first != second and doubtful is None:
+                doubtful = row
+    if len(proofs) == 2:
+        earlier, later = proofs.values()
+        cause = f"time {cells[later]!r} orders day and month unlike {cells[earlier]!r}"
+        raise table.error(later, f"{cause}; {_ADVICE}")
+    if doubtful is not None and not proofs:
+        cause = f"time {cells[doubtful]!r} may have the day or the month first"
+        raise table.error(doubtful, f"{cause}; {_ADVICE}")
+    return True in proofs
