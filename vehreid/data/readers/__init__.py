@@ -1,33 +1,74 @@
 """One reader per format, each giving the same table of records."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from vehreid.config import Config
-from vehreid.data.readers.custom import read_custom
+from vehreid.data.readers.folders import read_folders
+from vehreid.data.readers.labels_csv import read_labels_csv
 from vehreid.data.readers.splits import hold_out
+from vehreid.data.readers.vehicleid import read_vehicleid
+from vehreid.data.readers.veri import read_veri
+from vehreid.data.readers.veriwild import read_veriwild
+from vehreid.data.readers.viewpoint_files import VIEWPOINT_HELP, with_viewpoints
+from vehreid.data.readers.vric import read_vric
 from vehreid.data.records import Dataset
 from vehreid.errors import InputError
 
-__all__ = ["VIEWPOINT_HELP", "DatasetConfig", "hold_out", "read_dataset"]
+__all__ = ["VIEWPOINT_HELP", "DatasetConfig", "hold_out", "read_dataset", "with_viewpoints"]
 
-VIEWPOINT_HELP = "VAMI needs viewpoint labels. Set dataset.viewpoints."
+_TEST_SIZES = {"vehicleid": (800, 1600, 2400), "veriwild": (3000, 5000, 10000)}
 
 
 class DatasetConfig(Config):
+    """Which dataset to read, and how to split it."""
+
     name: Literal["synthetic", "veri", "vehicleid", "veriwild", "vric", "custom"]
     root: Path | None = None
     viewpoints: Path | None = None
-    val_fraction: float = Field(default=0, ge=0, lt=1)
+    val_fraction: float = Field(default=0, ge=0, lt=1)  # of the training vehicles
     seed: int = 0
-    test_size: int | None = None
-    test_fraction: float = Field(default=0.25, gt=0, le=1)
+    test_size: int | None = None  # in vehicles; None is the smallest
+    test_fraction: float = Field(default=0.25, gt=0, le=1)  # for data that has no split
+
+    @model_validator(mode="after")
+    def _test_size_exists(self) -> Self:
+        sizes = _TEST_SIZES.get(self.name, ())
+        if self.test_size not in (None, *sizes):
+            choice = f"one of {', '.join(map(str, sizes))}" if sizes else "left unset"
+            raise ValueError(f"test_size must be {choice} for {self.name}, not {self.test_size}")
+        return self
 
 
 def read_dataset(config: DatasetConfig) -> Dataset:
-    if config.root is None or not config.root.exists():
-        raise InputError(f"dataset.root: {config.root} does not exist")
-    dataset = read_custom(config.root.resolve(), config.test_fraction, config.seed)
+    """Read a dataset's labels from the disk. Its images are not opened."""
+    if config.root is None:
+        raise InputError(f"dataset.root must say where the {config.name} dataset is")
+    root = config.root.expanduser().absolute()
+    if not root.exists():
+        raise InputError(f"dataset.root: {root} does not exist")
+    dataset = _read_format(config, root.resolve() if root.is_dir() else root)
+    if config.viewpoints:
+        dataset = with_viewpoints(dataset, config.viewpoints.expanduser())
     return hold_out(dataset, config.val_fraction, config.seed)
+
+
+def _read_format(config: DatasetConfig, root: Path) -> Dataset:
+    match config.name:
+        case "veri":
+            return read_veri(root)
+        case "vehicleid":
+            return read_vehicleid(root, config.test_size or _TEST_SIZES["vehicleid"][0])
+        case "veriwild":
+            return read_veriwild(root, config.test_size or _TEST_SIZES["veriwild"][0])
+        case "vric":
+            return read_vric(root)
+        case "custom":
+            file = root / "labels.csv" if root.is_dir() else root
+            if file.exists():
+                return read_labels_csv(file, config.test_fraction, config.seed)
+            return read_folders(root, config.test_fraction, config.seed)
+        case "synthetic":
+            raise InputError("The synthetic dataset is rendered, not read from dataset.root")

@@ -4,7 +4,7 @@ import os
 import unicodedata
 from pathlib import Path, PureWindowsPath
 
-from vehreid.data.readers.text import Table
+from vehreid.data.readers.table import Table
 from vehreid.viewpoints import UNKNOWN, VIEWPOINTS
 
 

@@ -1,6 +1,7 @@
 """Seeded splits that keep each vehicle's images together."""
 
 import hashlib
+import logging
 from dataclasses import replace
 
 import numpy as np
@@ -8,16 +9,26 @@ import numpy as np
 from vehreid.data.records import Dataset, Records
 from vehreid.errors import InputError
 
+log = logging.getLogger(__name__)
+
+
+def draw_split(records: Records, test_fraction: float, seed: int) -> Dataset:
+    """Split the user's data when it has no split. Each test image is both query and gallery."""
+    train, test = _split_by_vehicle(records, test_fraction, seed)
+    drawn = len(np.unique(test.vehicle))
+    log.info("The data has no split, so dataset.seed=%d drew %d test vehicles", seed, drawn)
+    return Dataset(name="custom", train=train, val=records[:0], query=test, gallery=test)
+
 
 def hold_out(dataset: Dataset, fraction: float, seed: int) -> Dataset:
     """Move a share of the training vehicles to the validation set."""
-    train, held_out = split_by_vehicle(dataset.train, fraction, seed)
+    train, held_out = _split_by_vehicle(dataset.train, fraction, seed)
     if len(held_out) and not len(train):
         raise InputError(f"dataset.val_fraction={fraction} leaves no vehicle to train on")
     return replace(dataset, train=train, val=Records.join([dataset.val, held_out]))
 
 
-def split_by_vehicle(records: Records, fraction: float, seed: int) -> tuple[Records, Records]:
+def _split_by_vehicle(records: Records, fraction: float, seed: int) -> tuple[Records, Records]:
     """The rest, and a share of the vehicles: at least two, as one would only ever match itself."""
     if fraction == 0:
         return records, records[:0]

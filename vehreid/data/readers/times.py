@@ -2,12 +2,11 @@
 
 import re
 from datetime import UTC, datetime
-from typing import Any
 
 import numpy as np
 from dateutil import parser
 
-from vehreid.data.readers.text import Table
+from vehreid.data.readers.table import Table
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _COMPACT_DATE = re.compile(r"(19|20)\d{12}")  # 20240131081500
@@ -60,7 +59,7 @@ def _parse(cell: str, day_first: bool) -> tuple[float, str]:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), kind
 
 
-def _zone_offset(name: str | None, offset: int | None) -> Any:
+def _zone_offset(name: str | None, offset: int | None) -> int | None:
     if name and offset is None:
         raise ValueError("names such as CST stand for several zones")
     return offset

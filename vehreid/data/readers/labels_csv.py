@@ -1,20 +1,15 @@
-"""The user's own data: a CSV file, or one folder per vehicle."""
+"""The user's own data, listed in a CSV file."""
 
-import logging
-import unicodedata
 from pathlib import Path
 
 import numpy as np
 
-from vehreid.data.images import find_images
 from vehreid.data.readers.cells import read_paths, read_viewpoints
-from vehreid.data.readers.splits import split_by_vehicle
-from vehreid.data.readers.text import Table, read_table
+from vehreid.data.readers.splits import draw_split
+from vehreid.data.readers.table import Table, read_table
+from vehreid.data.readers.text import composed
 from vehreid.data.readers.times import read_times
 from vehreid.data.records import Dataset, Records
-from vehreid.errors import InputError
-
-log = logging.getLogger(__name__)
 
 _WORD_COLUMNS = ("camera", "color", "type", "model")
 _OPTIONAL_COLUMNS = (*_WORD_COLUMNS, "viewpoint", "track", "time", "split")
@@ -28,15 +23,12 @@ _SPLIT_WORDS = {split: split for split in _SPLITS} | {
 }
 
 
-def read_custom(root: Path, test_fraction: float, seed: int) -> Dataset:
-    file = root / "labels.csv" if root.is_dir() else root
-    if not file.exists():
-        return _draw_split(_read_folders(root), test_fraction, seed)
+def read_labels_csv(file: Path, test_fraction: float, seed: int) -> Dataset:
     table = read_table(file, ("path", "vehicle_id"), _OPTIONAL_COLUMNS)
     records = _read_records(table)
     if not any(table["split"]):
         _refuse_repeats(table, records, ["test"] * len(records))
-        return _draw_split(records, test_fraction, seed)
+        return draw_split(records, test_fraction, seed)
     splits = table.choices("split", _SPLIT_WORDS, expected=_SPLITS)
     _refuse_repeats(table, records, splits)
     return Dataset(
@@ -50,12 +42,12 @@ def read_custom(root: Path, test_fraction: float, seed: int) -> Dataset:
 
 def _read_records(table: Table) -> Records:
     words = {
-        column: [" ".join(_composed(cell).casefold().split()) for cell in table[column]]
+        column: [" ".join(composed(cell).casefold().split()) for cell in table[column]]
         for column in _WORD_COLUMNS
     }
     return Records.from_columns(
         path=read_paths(table),
-        vehicle=[_composed(cell) for cell in table.filled("vehicle_id")],
+        vehicle=[composed(cell) for cell in table.filled("vehicle_id")],
         track=table["track"],
         viewpoint=read_viewpoints(table),
         time=read_times(table),
@@ -74,33 +66,3 @@ def _refuse_repeats(table: Table, records: Records, splits: list[str]) -> None:
                 cause = f"{table['path'][row]} is already on line {table.lines[earlier]}"
                 raise table.error(row, cause)
         rows_by_path[path].append(row)
-
-
-def _read_folders(root: Path) -> Records:
-    images = find_images(root)
-    filed = [image for image in images if image.parent != root]
-    if not filed:
-        raise InputError(f"{root} holds neither labels.csv nor one folder of images per vehicle")
-    if loose := len(images) - len(filed):
-        log.warning("Skipping %d image(s) in %s that are in no vehicle's folder", loose, root)
-    vehicles = [_composed(image.parts[len(root.parts)]) for image in filed]
-    if {"train", "test"} <= (names := {name.lower() for name in vehicles}) or (
-        {"query", "gallery"} <= names
-    ):
-        raise InputError(
-            f"{root}: its folders look like splits, but each must be a vehicle. "
-            "To keep a split, list the images in labels.csv with a split column"
-        )
-    return Records.from_columns([str(image) for image in filed], vehicles)
-
-
-def _draw_split(records: Records, test_fraction: float, seed: int) -> Dataset:
-    train, test = split_by_vehicle(records, test_fraction, seed)
-    drawn = len(np.unique(test.vehicle))
-    log.info("The data has no split, so dataset.seed=%d drew %d test vehicles", seed, drawn)
-    return Dataset(name="custom", train=train, val=records[:0], query=test, gallery=test)
-
-
-def _composed(text: str) -> str:
-    """One spelling for each accented letter."""
-    return unicodedata.normalize("NFC", text)
