@@ -1,0 +1,188 @@
+"""Scores for a dataset's embeddings: from record tables to `vehreid.retrieval` and back."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+
+from vehreid.config import Config
+from vehreid.data.records import Dataset, Records, Roads
+from vehreid.errors import InputError
+from vehreid.retrieval.distances import EmbeddingDistances, Floats, Indices
+from vehreid.retrieval.inputs import as_embeddings
+from vehreid.retrieval.labels import Labels, encode, matches_and_junk
+from vehreid.retrieval.metrics import Scores
+from vehreid.retrieval.neighbours import smallest
+from vehreid.retrieval.protocols import Protocol, Trial, plan_trials
+from vehreid.retrieval.rerank import Reranking
+from vehreid.retrieval.scoring import Scorer, TrackPooling
+from vehreid.retrieval.spatio_temporal import Fusion
+from vehreid.viewpoints import UNKNOWN
+
+CMC_LENGTH = 50
+POST_PROCESSING_STEPS = ("mirror", "query_expansion", "rerank", "spatio_temporal")
+
+
+class EvaluationConfig(Config):
+    protocol: Protocol | None = None  # the dataset's own
+    track_pooling: TrackPooling = "nearest"
+    bootstrap: NonNegativeInt = 1000  # resamples behind the intervals; 0 for none
+    seed: NonNegativeInt = 0  # of the bootstrap and of VehicleID's draws
+
+    mirror: bool = False
+    query_expansion: bool = False
+    query_expansion_neighbours: PositiveInt = 5
+    rerank: bool = False
+    rerank_k1: PositiveInt = Reranking.k1
+    rerank_k2: PositiveInt = Reranking.k2
+    rerank_lambda: float = Field(default=Reranking.original_weight, ge=0, le=1)
+    spatio_temporal: bool = False
+    spatio_temporal_weight: NonNegativeFloat = 0.25
+
+    def protocol_for(self, dataset: Dataset) -> str:
+        return self.protocol or dataset.protocol
+
+
+def score_embeddings(
+    query: Floats, gallery: Floats, query_records: Records, gallery_records: Records, protocol: str
+) -> Scores:
+    """The plain scores, by Euclidean distance."""
+    embeddings = as_embeddings(query, gallery, len(query_records), len(gallery_records))
+    trials = plan_trials(protocol, *_labels(query_records, gallery_records))
+    return Scorer().score(*embeddings, trials)
+
+
+def score_dataset(
+    dataset: Dataset,
+    query: Floats,
+    gallery: Floats,
+    config: EvaluationConfig,
+    mirrored: tuple[Floats, Floats] | None = None,
+) -> dict[str, Any]:
+    """The test split's full result, ready for JSON. The plain scores are at the top level."""
+    sizes = len(dataset.query), len(dataset.gallery)
+    embeddings = as_embeddings(query, gallery, *sizes)
+    if config.mirror != (mirrored is not None):
+        raise InputError("Mirror-averaged embeddings are needed exactly when `mirror` is set.")
+    protocol = config.protocol_for(dataset)
+    labels = _labels(dataset.query, dataset.gallery, dataset.roads)
+    trials = plan_trials(protocol, *labels, config.seed)
+    post_processor = _post_processor(dataset, config)
+    plain = Scorer(config.track_pooling)
+
+    scores = plain.score(*embeddings, trials)
+    result = {
+        **scores.summary(),
+        "protocol": protocol,
+        "distance": "euclidean",
+        "cmc": scores.cmc[:CMC_LENGTH].tolist(),
+        "scored_queries": scores.scored_queries,
+        "unmatched_queries": scores.unmatched_queries,
+        "gallery_size": scores.gallery_size,
+        "intervals": scores.intervals(config.bootstrap, config.seed) if config.bootstrap else None,
+        "by_viewpoint_pair": scores.by_viewpoint_pair(),
+    }
+    if len(trials) > 1:
+        result |= {"draws": len(trials), "deviation": scores.deviation()}
+    if protocol == "image_to_track":
+        result["track_pooling"] = config.track_pooling
+    elif protocol == "image_to_image" and (track_trials := _scorable_track_trials(*labels)):
+        track_scores = plain.score(*embeddings, track_trials)
+        result["image_to_track"] = {**track_scores.summary(), "track_pooling": config.track_pooling}
+    if steps := [step for step in POST_PROCESSING_STEPS if getattr(config, step)]:
+        if mirrored is not None:
+            embeddings = as_embeddings(*mirrored, *sizes)
+        processed = post_processor.score(*embeddings, trials)
+        result["post_processed"] = {**processed.summary(), "steps": steps}
+    return result
+
+
+def require_scorable(dataset: Dataset, config: EvaluationConfig) -> None:
+    """Raise now, from the labels alone, what scoring would raise after training."""
+    splits = {"test": (dataset.query, dataset.gallery)}
+    if len(dataset.val):
+        splits["validation"] = (dataset.val, dataset.val)
+    for name, records in splits.items():
+        try:
+            for trial in plan_trials(config.protocol_for(dataset), *_labels(*records), config.seed):
+                trial.require_a_match()
+        except InputError as error:
+            raise InputError(f"The {name} split cannot be scored. {error}") from None
+    _post_processor(dataset, config)
+
+
+def count_unmatched(query_records: Records, gallery_records: Records, protocol: str) -> int:
+    """How many queries have no possible match."""
+    trials = plan_trials(protocol, *_labels(query_records, gallery_records))
+    return max(trial.count_unmatched() for trial in trials)
+
+
+def top_matches(
+    query: Floats, gallery: Floats, query_records: Records, gallery_records: Records, top: int
+) -> tuple[Indices, NDArray[np.bool_]]:
+    """Each query's nearest gallery rows that are not junk, and which of them are its vehicle.
+
+    Both are (queries, top), or narrower if some query has fewer rows to choose from.
+    """
+    embeddings = as_embeddings(query, gallery, len(query_records), len(gallery_records))
+    truths = list(matches_and_junk(*_labels(query_records, gallery_records)))
+    top = min(top, len(gallery) - max(len(junk) for _, junk in truths))
+    indices = np.empty((len(query), top), dtype=np.intp)
+    rows = EmbeddingDistances(*embeddings).rows()
+    for nearest, row, (matches, junk) in zip(indices, rows, truths, strict=True):
+        row[junk] = np.inf
+        row[matches] = np.nextafter(row[matches], np.inf)  # a match loses a tie
+        nearest[:] = smallest(row, top)
+    return indices, gallery_records.vehicle[indices] == query_records.vehicle[:, None]
+
+
+def _labels(query: Records, gallery: Records, roads: Roads | None = None) -> tuple[Labels, Labels]:
+    def column(name: str) -> list[Any]:
+        return getattr(query, name).tolist() + getattr(gallery, name).tolist()
+
+    places = {camera: place for place, camera in enumerate(roads.cameras if roads else ())}
+    labels = Labels.from_columns(
+        vehicle=encode(column("vehicle")),
+        camera=encode(column("camera")),
+        image=encode(column("path")),
+        track=encode(column("track")),
+        viewpoint=np.concatenate([query.viewpoint, gallery.viewpoint]),
+        place=np.array([places.get(camera, UNKNOWN) for camera in column("camera")]),
+        time=np.concatenate([query.time, gallery.time]),
+    )
+    if len(unnamed := np.flatnonzero(labels.vehicle == UNKNOWN)):
+        raise InputError(f"{column('path')[unnamed[0]]} has no vehicle id.")
+    return labels[: len(query)], labels[len(query) :]
+
+
+def _scorable_track_trials(query: Labels, gallery: Labels) -> list[Trial]:
+    if (gallery.track == UNKNOWN).all():
+        return []
+    trials = plan_trials("image_to_track", query, gallery)
+    return [trial for trial in trials if trial.count_unmatched() < len(query)]
+
+
+def _post_processor(dataset: Dataset, config: EvaluationConfig) -> Scorer:
+    reranking = Reranking(config.rerank_k1, config.rerank_k2, config.rerank_lambda)
+    return Scorer(
+        track_pooling=config.track_pooling,
+        expansion_neighbours=config.query_expansion_neighbours if config.query_expansion else 0,
+        reranking=reranking if config.rerank else None,
+        fusion=_fusion(dataset, config.spatio_temporal_weight) if config.spatio_temporal else None,
+    )
+
+
+def _fusion(dataset: Dataset, weight: float) -> Fusion:
+    roads, need = dataset.roads, "Spatio-temporal fusion needs"
+    if roads is None or not np.isfinite(roads.distances).all():
+        raise InputError(f"{need} road distances between all cameras, which {dataset.name} lacks.")
+    for records in (dataset.query, dataset.gallery):
+        for label, missing in {
+            "a time": np.isnan(records.time),
+            "a camera with road distances": ~np.isin(records.camera, roads.cameras),
+        }.items():
+            if missing.any():
+                example = records.path[missing.argmax()]
+                raise InputError(f"{need} {label} for every test image, and {example} has none.")
+    return Fusion(roads.distances, weight)

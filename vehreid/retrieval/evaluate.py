@@ -1,0 +1,56 @@
+"""`vehreid.evaluate`: score embeddings from any source."""
+
+from typing import Any
+
+import numpy as np
+
+from vehreid.errors import InputError
+from vehreid.retrieval.inputs import as_embeddings, as_names
+from vehreid.retrieval.labels import Labels, encode
+from vehreid.retrieval.metrics import Scores
+from vehreid.retrieval.protocols import Trial
+from vehreid.retrieval.rerank import Reranking
+from vehreid.retrieval.scoring import Scorer
+from vehreid.viewpoints import UNKNOWN
+
+METRICS = ("cosine", "euclidean")
+
+
+def evaluate(
+    query: Any,
+    gallery: Any,
+    query_ids: Any,
+    gallery_ids: Any,
+    query_cameras: Any = None,
+    gallery_cameras: Any = None,
+    metric: str = "cosine",
+    rerank: bool = False,
+) -> Scores:
+    """Rank the whole gallery for each query, and score the rankings.
+
+    Embeddings are (images, dimensions) arrays, lists or tensors; ids and cameras are one label
+    of any kind per image. Gallery images with both the query's id and its camera are ignored.
+    Queries with no possible match are counted in `unmatched_queries` and not scored.
+    """
+    if metric not in METRICS:
+        raise InputError(f"Unknown metric {metric!r}. Use one of: {', '.join(METRICS)}.")
+    if (query_cameras is None) != (gallery_cameras is None):
+        raise InputError("Give both query_cameras and gallery_cameras, or neither.")
+    query_ids, query_cameras = _ids_and_cameras(query_ids, query_cameras, "query")
+    gallery_ids, gallery_cameras = _ids_and_cameras(gallery_ids, gallery_cameras, "gallery")
+    query, gallery = as_embeddings(query, gallery, len(query_ids), len(gallery_ids))
+    labels = Labels.from_columns(
+        encode(query_ids + gallery_ids), camera=encode(query_cameras + gallery_cameras)
+    )
+    scorer = Scorer(normalize=metric == "cosine", reranking=Reranking() if rerank else None)
+    return scorer.score(query, gallery, [Trial(labels[: len(query)], labels[len(query) :])])
+
+
+def _ids_and_cameras(ids: Any, cameras: Any, side: str) -> tuple[list[Any], list[Any]]:
+    ids = as_names(ids, f"{side}_ids")
+    if len(missing := np.flatnonzero(encode(ids) == UNKNOWN)):
+        raise InputError(f"{side}_ids has no id in row {missing[0]}.")
+    cameras = [None] * len(ids) if cameras is None else as_names(cameras, f"{side}_cameras")
+    if len(cameras) != len(ids):
+        raise InputError(f"There are {len(ids)} {side}_ids, but {len(cameras)} {side}_cameras.")
+    return ids, cameras

@@ -1,0 +1,73 @@
+"""A gallery of tracks instead of images."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from vehreid.retrieval.distances import Distances, Floats, Indices, unit_length
+from vehreid.retrieval.labels import Labels, members
+from vehreid.viewpoints import UNKNOWN
+
+
+class Tracks:
+    """A track is one vehicle at one camera. An image without a track label is its own track."""
+
+    def __init__(self, images: Labels) -> None:
+        self.images = images
+        name = np.where(images.track == UNKNOWN, -1 - np.arange(len(images)), images.track)
+        keys = np.stack([images.vehicle, images.camera, name], axis=1)
+        _, self._first, self.of_image = np.unique(
+            keys, axis=0, return_index=True, return_inverse=True
+        )
+        self.members = members(self.of_image)
+
+    def labels(self) -> Labels:
+        """One row per track. It has a viewpoint only if all its images agree on one."""
+        first = self.images[self._first]
+        dissent = self._mean(1.0 * (self.images.viewpoint != first.viewpoint[self.of_image]))
+        return replace(
+            first,
+            image=np.arange(len(first)),
+            viewpoint=np.where(dissent > 0, UNKNOWN, first.viewpoint),
+            time=self._mean(self.images.time),
+        )
+
+    def relabel(self, query: Labels) -> Labels:
+        """The queries, each one junk to the track that holds it."""
+        holder = dict(zip(self.images.image.tolist(), self.of_image.tolist(), strict=True))
+        holder[UNKNOWN] = UNKNOWN
+        return replace(query, image=np.array([holder.get(i, UNKNOWN) for i in query.image]))
+
+    def mean_embeddings(self, embeddings: Floats) -> Floats:
+        # Left unscaled, the short means of varied tracks would be near to every query.
+        return unit_length(self._mean(embeddings))
+
+    def _mean(self, values: Floats) -> Floats:
+        weights = (1 / np.bincount(self.of_image)[self.of_image]).astype(values.dtype)
+        return sparse.csr_array((weights, (self.of_image, np.arange(len(values))))) @ values
+
+
+class NearestInTrack(Distances):
+    """A track is as near as its nearest image."""
+
+    def __init__(self, images: Distances, tracks: Tracks) -> None:
+        self.images, self.members = images, tracks.members
+        self._sizes = np.bincount(tracks.of_image)
+
+    def rows(self) -> Iterator[Floats]:
+        order = np.concatenate(self.members)
+        starts = self._sizes.cumsum() - self._sizes
+        for self._image_row in self.images.rows():
+            yield np.minimum.reduceat(self._image_row[order], starts)
+
+    def margin(self, query: int, values: Floats) -> Floats:
+        return self.images.margin(query, values)
+
+    def refine(self, query: int, columns: Indices, row: Floats) -> NDArray[np.float64]:
+        images = np.concatenate([self.members[track] for track in columns])
+        sizes = self._sizes[columns]
+        precise = self.images.refine(query, images, self._image_row)
+        return np.minimum.reduceat(precise, sizes.cumsum() - sizes)
