@@ -5,6 +5,7 @@ import unicodedata
 from pathlib import Path, PureWindowsPath
 
 from vehreid.data.readers.table import Table
+from vehreid.data.readers.text import BLANKS
 from vehreid.viewpoints import UNKNOWN, VIEWPOINTS
 
 
@@ -35,6 +36,6 @@ def _viewpoint_words() -> dict[str, int]:
     for end, name in list(names.items()):
         for side in ("side", "left", "right", "left side", "right side"):
             names |= {side: "side", end + side: f"{name}_side", side + end: f"{name}_side"}
-    return {"": UNKNOWN, "unknown": UNKNOWN} | {
+    return dict.fromkeys(BLANKS, UNKNOWN) | {
         word: VIEWPOINTS.index(name) for word, name in names.items()
     }

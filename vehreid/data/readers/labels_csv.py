@@ -7,7 +7,7 @@ import numpy as np
 from vehreid.data.readers.cells import read_paths, read_viewpoints
 from vehreid.data.readers.splits import draw_split
 from vehreid.data.readers.table import Table, read_table
-from vehreid.data.readers.text import composed
+from vehreid.data.readers.text import composed, plain_words
 from vehreid.data.readers.times import read_times
 from vehreid.data.records import Dataset, Records
 
@@ -41,10 +41,7 @@ def read_labels_csv(file: Path, test_fraction: float, seed: int) -> Dataset:
 
 
 def _read_records(table: Table) -> Records:
-    words = {
-        column: [" ".join(composed(cell).casefold().split()) for cell in table[column]]
-        for column in _WORD_COLUMNS
-    }
+    words = {column: [plain_words(cell) for cell in table[column]] for column in _WORD_COLUMNS}
     return Records.from_columns(
         path=read_paths(table),
         vehicle=[composed(cell) for cell in table.filled("vehicle_id")],

@@ -2,15 +2,19 @@
 
 import csv
 import io
+import logging
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-from vehreid.data.readers.text import line_error, read_text
+from vehreid.data.readers.text import line_error, plain_words, read_text
 from vehreid.errors import InputError
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -60,6 +64,8 @@ def read_table(file: Path, required: Collection[str], optional: Collection[str] 
             raise line_error(file, header_line, f"there is more than one {name} column")
         if _word_key(name) in header:
             positions[name] = header.index(_word_key(name))
+        elif similar := [cell for cell in header if _resembles(cell, name)]:
+            log.warning("%s: column %r is ignored; to use it, name it %s", file, similar[0], name)
 
     lines = []
     columns: dict[str, list[str]] = {name: [] for name in positions}
@@ -104,6 +110,12 @@ def _rows(file: Path, text: str, delimiter: str, strict: bool) -> Iterator[tuple
         raise line_error(file, line, f"broken quoting ({error})") from None
 
 
+def _resembles(header: str, name: str) -> bool:
+    """Such as cam or camera_id for camera, and colour for color."""
+    shortened = len(header) >= 3 and name.startswith(header)
+    return shortened or name in header or SequenceMatcher(a=header, b=name).ratio() >= 0.8
+
+
 def _word_key(text: str) -> str:
     """What is left of a header or a label word without its case, spacing and punctuation."""
-    return re.sub(r"[\W_]+", "", text.casefold())
+    return re.sub(r"[\W_]+", "", plain_words(text))

@@ -6,6 +6,9 @@ from pathlib import Path
 
 from vehreid.errors import InputError
 
+# What R, pandas, spreadsheets and people write for a missing value, as plain words.
+BLANKS = ("", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "unknown")
+
 
 def line_error(file: Path, line: int, cause: str) -> InputError:
     return InputError(f"{file}, line {line}: {cause}")
@@ -33,6 +36,11 @@ def read_fields(
             if len(fields) < count:
                 raise line_error(file, number, f"expected '{layout}', found {line[:80]!r}")
             yield number, fields
+
+
+def plain_words(text: str) -> str:
+    """A label without the differences of case, spacing and letter forms that typing brings."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
 
 
 def composed(text: str) -> str:

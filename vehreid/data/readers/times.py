@@ -1,12 +1,14 @@
 """A column of times, in whichever spelling it was saved."""
 
 import re
+import unicodedata
 from datetime import UTC, datetime
 
 import numpy as np
 from dateutil import parser
 
 from vehreid.data.readers.table import Table
+from vehreid.data.readers.text import BLANKS
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _COMPACT_DATE = re.compile(r"(19|20)\d{12}")  # 20240131081500
@@ -22,8 +24,9 @@ def read_times(table: Table) -> list[float]:
     day_first = _is_day_first(table)
     times = []
     first_kind = None
-    for row, cell in enumerate(table["time"]):
-        if not cell:
+    for row, typed in enumerate(table["time"]):
+        cell = unicodedata.normalize("NFKC", typed)
+        if cell.casefold() in BLANKS:
             times.append(np.nan)
             continue
         try:

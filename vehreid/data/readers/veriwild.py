@@ -1,5 +1,6 @@
 """VERI-Wild, as released."""
 
+import logging
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,9 @@ from vehreid.data.readers.table import Table
 from vehreid.data.readers.text import line_error, read_fields
 from vehreid.data.readers.times import read_times
 from vehreid.data.records import Dataset, Records
+from vehreid.errors import InputError
+
+log = logging.getLogger(__name__)
 
 _INFO_LAYOUT = "image;camera;time;model;type;color"
 
@@ -47,10 +51,15 @@ def _read_info(file: Path, folder: Path) -> tuple[Records, dict[str, int]]:
     }
     table = Table(file, [number for number, _ in lines], columns)
     images = [image.removesuffix(".jpg") for image in table["image"]]
+    try:
+        times = read_times(table)
+    except InputError as error:  # no standard protocol uses them, so the benchmark stays usable
+        log.warning("Ignoring all times. %s", error)
+        times = [np.nan] * len(images)
     records = Records.from_columns(
         path=[f"{folder}/{image}.jpg" for image in images],
         vehicle=[image.partition("/")[0] for image in images],
-        time=read_times(table),
+        time=times,
         **{name: table[name] for name in ("camera", "model", "type", "color")},
     )
     return records, {image: row for row, image in enumerate(images)}
