@@ -1,0 +1,68 @@
+"""Finding, before any training, what in a dataset would stop it or falsify its scores."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from vehreid.checks import files, labels, leaks
+from vehreid.checks.report import CheckReport, Problem
+from vehreid.data.readers.published import Counts, count, published_counts
+from vehreid.data.records import Dataset
+
+__all__ = ["CheckReport", "Problem", "check_dataset"]
+
+
+def check_dataset(
+    dataset: Dataset,
+    cache_dir: Path,
+    *,
+    protocol: str | None = None,
+    decode_images: bool,
+    training: bool = True,
+) -> CheckReport:
+    """Run every check. With `training` off, the dataset needs only what scoring needs."""
+    protocol = protocol or dataset.protocol
+    splits = {name: getattr(dataset, name) for name in ("train", "val", "query", "gallery")}
+    counts = {name: count(records) for name, records in splits.items()}
+    published = published_counts(dataset)
+    # Validation vehicles come out of the training set, so they count towards its published size.
+    train, val = counts["train"], counts["val"]
+    found = counts | {"train": Counts(train.images + val.images, train.vehicles + val.vehicles)}
+
+    paths = [path for records in splits.values() for path in records.path.tolist()]
+    digests, unreadable = files.read_files(list(dict.fromkeys(paths)), cache_dir)
+    problems = list(files.missing_images(unreadable))
+    if decode_images:
+        problems += files.corrupt_images(list(digests))
+
+    leaked = [
+        *leaks.shared_between_splits(dataset, digests),
+        *leaks.copies_of_queries(dataset, digests, protocol),
+    ]
+    problems += map(_excused, leaked) if _is_as_released(found, published) else leaked
+
+    problems += labels.unpublished_counts(found, published)
+    problems += labels.similar_ids(splits.values())
+    problems += labels.unmatched_queries("test", dataset.query, dataset.gallery, protocol)
+    if training:
+        if len(dataset.val):
+            problems += labels.unmatched_queries("validation", dataset.val, dataset.val, protocol)
+        problems += labels.unfilled_batch(dataset.train)
+        problems += labels.missing_viewpoints(dataset.train)
+
+    viewpoints = {name: labels.viewpoint_counts(records) for name, records in splits.items()}
+    return CheckReport(counts, published, viewpoints, problems)
+
+
+def _is_as_released(found: dict[str, Counts], published: dict[str, Counts]) -> bool:
+    """Whether this is a benchmark with its own gallery, and nothing added to its training set."""
+    return (
+        bool(published)
+        and found["gallery"] == published["gallery"]
+        and found["train"].images <= published["train"].images
+    )
+
+
+def _excused(leak: Problem) -> Problem:
+    """A benchmark's flaws are in every published figure, and mending them would set ours apart."""
+    note = "The benchmark has its published size, so it is used as it stands."
+    return replace(leak, message=f"{leak.message}\n{note}", fatal=False)

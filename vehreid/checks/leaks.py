@@ -1,0 +1,55 @@
+"""Ways in which the answers reach a model, so that it scores too well."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import combinations
+
+from vehreid.checks.report import Problem, listing
+from vehreid.data.records import Dataset, Records
+
+
+def shared_between_splits(dataset: Dataset, digests: dict[str, bytes]) -> Iterator[Problem]:
+    """Vehicles and files on both sides of a split."""
+    sides = {
+        "train": [dataset.train],
+        "val": [dataset.val],
+        "test": [dataset.query, dataset.gallery],
+    }
+    vehicles, files = {}, {}
+    for side, tables in sides.items():
+        vehicles[side] = {vehicle for table in tables for vehicle in table.vehicle.tolist()}
+        paths = (path for table in tables for path in table.path.tolist())
+        files[side] = {digests[path]: path for path in paths if path in digests}
+    for one, other in combinations(sides, 2):
+        if shared := sorted(vehicles[one] & vehicles[other]):
+            title = f"Vehicles in both {one} and {other}"
+            yield Problem("shared_vehicles", listing(title, shared), fatal=True)
+        if same := files[one].keys() & files[other].keys():
+            pairs = sorted(f"{files[one][digest]} = {files[other][digest]}" for digest in same)
+            title = f"Identical files in both {one} and {other}"
+            yield Problem("shared_files", listing(title, pairs), fatal=True)
+
+
+def copies_of_queries(
+    dataset: Dataset, digests: dict[str, bytes], protocol: str
+) -> Iterator[Problem]:
+    """Queries that would score by finding a copy of themselves."""
+    twins = defaultdict(list)
+    for path, vehicle, camera in _sightings(dataset.gallery):
+        twins[digests.get(path, path), vehicle].append((path, camera))
+    by_camera = protocol in ("image_to_image", "image_to_track")
+    pairs = {
+        " = ".join(sorted([path, twin]))
+        for path, vehicle, camera in _sightings(dataset.query)
+        for twin, twin_camera in twins[digests.get(path, path), vehicle]
+        if twin != path and not (by_camera and camera and camera == twin_camera)
+    }
+    if pairs:
+        title = "Queries that would match a copy of themselves"
+        yield Problem("copies", listing(title, sorted(pairs)), fatal=True)
+
+
+def _sightings(records: Records) -> Iterator[tuple[str, str, str]]:
+    return zip(
+        records.path.tolist(), records.vehicle.tolist(), records.camera.tolist(), strict=True
+    )
