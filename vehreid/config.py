@@ -1,6 +1,14 @@
 """The base of every group of settings."""
 
-from pydantic import BaseModel, ConfigDict
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import ErrorDetails
+
+from vehreid.errors import InputError
+
+C = TypeVar("C", bound="Config")
 
 
 class Config(BaseModel):
@@ -9,3 +17,24 @@ class Config(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
     )
+
+
+def parse(kind: type[C], values: Mapping[str, Any]) -> C:
+    """Validate settings, naming every bad one in a single message."""
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        problems = dict.fromkeys(_describe(problem) for problem in error.errors())
+        raise InputError("\n  ".join(["Bad settings:", *problems])) from None
+
+
+def _describe(problem: ErrorDetails) -> str:
+    # Pydantic adds the model's name to the path; users never type it.
+    path = [str(part) for part in problem["loc"]]
+    key = ".".join(path[:1] + path[2:] if path[:1] == ["model"] else path)
+    cause = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] == "extra_forbidden":
+        return f"{key}: there is no such setting"
+    if isinstance(problem["input"], dict):
+        return f"{key}: {cause}" if key else cause
+    return f"{key}={problem['input']}: {cause}"

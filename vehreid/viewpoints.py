@@ -1,11 +1,13 @@
 """The five viewpoints, and which faces of a vehicle each one shows."""
 
+from typing import Final
+
 import numpy as np
 
 UNKNOWN = -1
 
 # In order round the vehicle, so that neighbouring views have neighbouring numbers.
-VIEWPOINTS = ("front", "front_side", "side", "rear_side", "rear")
+VIEWPOINTS: Final = ("front", "front_side", "side", "rear_side", "rear")
 FACES = ("front", "side", "rear")
 
 # (viewpoint, face)

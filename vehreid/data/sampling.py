@@ -20,6 +20,10 @@ class BatchShape:
     images_per_vehicle: int | None
     notice: str | None = None
 
+    def batches(self, images: int) -> int:
+        """In an epoch."""
+        return max(1, images // self.size)
+
 
 def fit_batch(
     vehicles: NDArray[Any], batch_size: int, images_per_vehicle: int | None, devices: int = 1
@@ -41,7 +45,7 @@ def fit_batch(
         reasons.append(found)
     if uneven := groups % (devices // gcd(devices, group)):
         groups -= uneven
-        reasons.append(f"{devices} devices must divide it")
+        reasons.append(f"{devices} devices do not divide {batch_size}")
     if groups < 2 or groups * group < 2 * devices:  # BatchNorm needs two images on each device
         raise InputError(
             f"A batch of {batch_size} cannot give each of {devices} devices two images and hold "
@@ -50,13 +54,13 @@ def fit_batch(
 
     size = groups * group
     made_of = f" ({groups} vehicles x {group} images)" if images_per_vehicle else ""
-    notice = f"A batch of {batch_size} became {size}{made_of}: {', and '.join(reasons)}."
+    notice = f"Batches hold {size} images{made_of}, as {' and '.join(reasons)}."
     return BatchShape(size, group if images_per_vehicle else None, notice if reasons else None)
 
 
 def epoch_batches(vehicles: Rows, shape: BatchShape, rng: np.random.Generator) -> Rows:
     """The rows of each batch of one epoch, (batch, image). `vehicles` are numbered from 0."""
-    batches = max(1, len(vehicles) // shape.size)
+    batches = shape.batches(len(vehicles))
     shuffled = rng.permutation(len(vehicles))
     if shape.images_per_vehicle is None:
         return shuffled[: batches * shape.size].reshape(batches, shape.size)

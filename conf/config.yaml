@@ -1,0 +1,50 @@
+# Later entries override earlier ones.
+defaults:
+  - _self_
+  - stage: contrastive  # brings its model, and the settings of that model's stages
+  - size: paper
+  - size/${model}/${size}
+  - dataset: synthetic
+  - optional variant: ${model}_${dataset}
+  - trainer: default
+  - logger: wandb
+  - override hydra/job_logging: warnings
+  - override hydra/help: vehreid
+
+seed: 0  # of the weights and the batches; the data has dataset.seed
+output_dir: null  # outputs/STAGE-KEY; in a sweep, the parent of the jobs' folders
+cache_dir: ${oc.env:VEHREID_CACHE,${oc.env:XDG_CACHE_HOME,'~/.cache'}/vehreid}
+retrain: []  # stages to train again although they are stored
+
+# What dataset=synthetic renders.
+synthetic:
+  train_vehicles: 300
+  val_vehicles: 100
+  test_vehicles: 100
+  images_per_vehicle: 12
+  image_size: 96
+
+# The final scores. Plain ones are always given beside post-processed ones.
+evaluation:
+  protocol: null  # the dataset's own; or image_to_image, image_to_track, vehicleid, camera_free
+  track_pooling: nearest  # or mean
+  bootstrap: 1000
+  seed: 0
+  mirror: false
+  query_expansion: false
+  query_expansion_neighbours: 5
+  rerank: false
+  rerank_k1: 20
+  rerank_k2: 6
+  rerank_lambda: 0.3
+  spatio_temporal: false
+  spatio_temporal_weight: 0.25
+
+# A job names and fills its own folder, so Hydra keeps only a sweep's bookkeeping.
+hydra:
+  output_subdir: null
+  run:
+    dir: .
+  sweep:
+    dir: outputs/.sweeps/${now:%Y%m%d-%H%M%S-%f}
+    subdir: .

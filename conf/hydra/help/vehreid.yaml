@@ -1,0 +1,18 @@
+app_name: vehreid.run
+header: Train VAMI or PSA.
+footer: ""
+template: |
+  ${hydra.help.header}
+
+    python -m vehreid.run stage=adversarial
+    python -m vehreid.run stage=psa size=small dataset=custom dataset.root=labels.csv
+    python -m vehreid.run -m stage=adversarial model.attention.steps=1,2,3
+
+  == Groups ==
+  stage: fnet, attention, gr_pretrain, adversarial, contrastive, psa
+  dataset: synthetic, custom, veri, vehicleid, veriwild, vric
+  size: paper, small, tiny
+  logger: wandb, csv
+
+  == Settings, each of which KEY=VALUE overrides ==
+  $CONFIG

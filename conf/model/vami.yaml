@@ -1,0 +1,16 @@
+name: vami
+image_size: [256, 256]
+fnet:
+  width: 32
+  first_stride: 4
+  features: 1024
+attention:
+  steps: 2  # k
+  hidden: 256
+generator:
+  width: 512
+  blocks: 4
+  dropout: 0.3  # n
+discriminator:
+  width: 512
+  features: 2048

@@ -1,0 +1,13 @@
+# @package _global_
+model:
+  image_size: [64, 64]
+  fnet: {width: 8, first_stride: 1, features: 256}
+  attention: {hidden: 64}
+  generator: {width: 64, blocks: 1}
+  discriminator: {width: 64, features: 256}
+stages:
+  fnet: {epochs: 12, batch_size: 64, lr: 3.0e-3, beta1: 0.9, warmup: 0.1, schedule: cosine, shift: 0.08, jitter: 0.2, label_smoothing: 0.1}
+  attention: {epochs: 2, batch_size: 64, lr: 3.0e-3}
+  gr_pretrain: &s {epochs: 2, batch_size: 64, lr: 2.0e-3, schedule: cosine}
+  adversarial: *s
+  contrastive: {epochs: 5, batch_size: 64, lr: 2.0e-3, schedule: cosine}

@@ -1,0 +1,7 @@
+defaults:
+  - /model@_global_.model: vami
+  - /stages/vami@_global_.stages
+  - common/schedule@_here_
+  - _self_
+
+name: attention

@@ -1,0 +1,33 @@
+attention: &paper
+  epochs: 35
+  batch_size: 128
+  images_per_vehicle: null
+  lr: 2.0e-4
+  beta1: 0.5
+  weight_decay: 0.0
+  warmup: 0.0
+  schedule: constant
+  score_every: 1
+  start_from: null
+fnet:
+  <<: *paper
+  epochs: 30
+  shift: 0.0
+  jitter: 0.0
+  erase: 0.0
+  label_smoothing: 0.0
+gr_pretrain:
+  <<: *paper
+  epochs: 50
+adversarial:
+  <<: *paper
+  epochs: 200
+  matching_weight: 1.0
+contrastive:
+  <<: *paper
+  epochs: 50
+  images_per_vehicle: 4
+  matching_weight: 1.0
+  pair_weight: 30.0
+  margin: 1.0
+  positive_share: 0.25  # 10k positive to 30k negative pairs

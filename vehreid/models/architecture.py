@@ -1,0 +1,79 @@
+"""The sizes of the networks: all that a model file needs in order to rebuild them."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from vehreid.config import Config
+from vehreid.viewpoints import VIEWPOINTS
+
+Width = Annotated[int, Field(ge=1, le=8192)]
+Side = Annotated[int, Field(ge=16, le=1024)]
+
+
+class FNetConfig(Config):
+    width: Width  # of Conv1; each later convolution doubles it
+    first_stride: int = Field(ge=1, le=8)
+    features: Width
+
+
+class AttentionConfig(Config):
+    steps: int = Field(ge=1, le=16)  # the paper's k
+    hidden: Width
+
+
+class GeneratorConfig(Config):
+    width: Width
+    blocks: int = Field(ge=1, le=32)
+    dropout: float = Field(ge=0, lt=1)  # the paper's n; G_f only
+
+
+class DiscriminatorConfig(Config):
+    width: Width
+    features: Width
+
+
+class VamiConfig(Config):
+    name: Literal["vami"]
+    image_size: tuple[Side, Side]  # height, width
+    # Those that the training set has labels for, in the order of VIEWPOINTS.
+    views: tuple[Literal["front", "front_side", "side", "rear_side", "rear"], ...] = VIEWPOINTS
+    fnet: FNetConfig
+    attention: AttentionConfig | None  # None joins Conv4 with noise, as on VehicleID
+    generator: GeneratorConfig
+    discriminator: DiscriminatorConfig
+
+    @property
+    def map_shape(self) -> tuple[int, int, int]:
+        """Conv4's channels, height and width."""
+        stride = 8 * self.fnet.first_stride
+        return 8 * self.fnet.width, self.image_size[0] // stride, self.image_size[1] // stride
+
+    @model_validator(mode="after")
+    def _strides_divide_the_image(self) -> Self:
+        stride = 16 * self.fnet.first_stride
+        if any(side % stride for side in self.image_size):
+            raise ValueError(f"image_size must be a multiple of F-Net's total stride, {stride}")
+        return self
+
+
+class BackboneConfig(Config):
+    name: str = Field(pattern=r"^[\w.]+$")  # a timm model
+    pretrained: bool
+    file: Path | None = None  # pretrained weights on disk, in place of the hub's
+    depth: int = Field(ge=2, le=5)  # feature levels kept; a whole ResNet has 5
+    last_stride: Literal[1, 2]
+
+
+class PsaConfig(Config):
+    name: Literal["psa"]
+    image_size: tuple[Side, Side]
+    backbone: BackboneConfig
+    stripes: int = Field(ge=2, le=32)
+    features: Width
+    # Attention logits are the channel sum / channels ** this: 0 is the paper's, 1 the mean.
+    attention_damping: float = Field(ge=0, le=1)
+
+
+Architecture = Annotated[VamiConfig | PsaConfig, Field(discriminator="name")]

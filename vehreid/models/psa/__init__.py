@@ -1,0 +1,1 @@
+"""PSA: vehicle re-identification by a pyramid of stripes and spatial attention."""

@@ -1,0 +1,55 @@
+"""Pictures of what a model does with photos."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from vehreid.data.images import decode
+
+TILE, FRAME, GAP = 96, 4, 4  # pixels
+RIGHT, WRONG, PLAIN = "#1a9850", "#d73027", "white"
+
+
+def matches_picture(
+    queries: Iterable[str], matches: NDArray[np.str_], correct: NDArray[np.bool_]
+) -> Image.Image:
+    """A row for each query, with its matches framed in green or red."""
+    rows = []
+    for query, paths, rights in zip(queries, matches, correct, strict=True):
+        frames = [RIGHT if right else WRONG for right in rights]
+        rows.append([_framed(_photo(query)), *map(_framed, map(_photo, paths), frames)])
+    return _grid(rows)
+
+
+def attention_picture(paths: Iterable[str], maps: NDArray[np.float32]) -> Image.Image:
+    """A row for each photo: the photo, then each of its maps, dark where the weight is low."""
+    rows = []
+    for path, own_maps in zip(paths, maps, strict=True):
+        photo = _photo(path)
+        rows.append([_framed(tile) for tile in (photo, *(_lit(photo, m) for m in own_maps))])
+    return _grid(rows)
+
+
+def _photo(path: str) -> Image.Image:
+    return Image.fromarray(decode(path, (TILE, TILE)))
+
+
+def _framed(tile: Image.Image, colour: str = PLAIN) -> Image.Image:
+    return ImageOps.expand(tile, FRAME, colour)
+
+
+def _lit(photo: Image.Image, weights: NDArray[np.float32]) -> Image.Image:
+    light = Image.fromarray((40 + 215 * weights / weights.max()).astype(np.uint8))
+    mask = light.resize(photo.size, Image.Resampling.BILINEAR)
+    return Image.composite(photo, Image.new("RGB", photo.size), mask)
+
+
+def _grid(rows: Sequence[Sequence[Image.Image]]) -> Image.Image:
+    pitch = TILE + 2 * FRAME + GAP
+    sheet = Image.new("RGB", (len(rows[0]) * pitch - GAP, len(rows) * pitch - GAP), PLAIN)
+    for y, row in enumerate(rows):
+        for x, tile in enumerate(row):
+            sheet.paste(tile, (x * pitch, y * pitch))
+    return sheet

@@ -1,0 +1,76 @@
+"""Scores as tables in the terminal. Fractions are printed as percentages."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+SCORES = {
+    "mAP": "mAP",
+    "rank1": "rank-1",
+    "rank5": "rank-5",
+    "mINP": "mINP",
+    "cross_view_mAP": "x-view",
+}
+ACCURACIES = {"viewpoint_accuracy": "F-Net's viewpoint", "code_accuracy": "Overlap code"}
+
+
+def show(*things: object) -> None:
+    """Print results, which go to standard output. Names are printed as they are."""
+    console = Console(markup=False, highlight=False)
+    for thing in things:
+        console.print(thing, soft_wrap=isinstance(thing, str))
+
+
+def table(*left: str, right: tuple[str, ...] = ()) -> Table:
+    """Text columns, then columns of numbers."""
+    text = (Column(name, overflow="fold") for name in left)
+    numbers = (Column(name, justify="right") for name in right)
+    return Table(*text, *numbers, box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
+
+
+def print_job(metrics: Mapping[str, Any], folder: Path) -> None:
+    stages = table("stage", "status", right=("val mAP", *SCORES.values(), "time"))
+    accuracies = []
+    for name, stage in metrics["stages"].items():
+        time = f"{stage['seconds']:.0f} s"
+        stages.add_row(name, stage["status"], percent(stage["val_mAP"]), *_cells(stage), time)
+        accuracies += [
+            f"{label} accuracy on the test vehicles: {percent(stage[key])}"
+            for key, label in ACCURACIES.items()
+            if key in stage
+        ]
+    show(stages, *accuracies)
+    print_scores(metrics)
+    show(f"Saved in {folder}")
+
+
+def print_scores(scores: Mapping[str, Any]) -> None:
+    rows = {scores["protocol"]: scores}
+    if "image_to_track" in scores:
+        rows["image_to_track"] = scores["image_to_track"]
+    if processed := scores.get("post_processed"):
+        rows[" + ".join([scores["protocol"], *processed["steps"]])] = processed
+    if "deviation" in scores:
+        rows[f"deviation of {scores['draws']} draws"] = scores["deviation"]
+    protocols = table("protocol", right=(*SCORES.values(), "trapezoid mAP"))
+    for name, row in rows.items():
+        protocols.add_row(name, *_cells(row), percent(row.get("mAP_trapezoid")))
+
+    note = f"{scores['scored_queries']:,} queries against a gallery of {scores['gallery_size']:,}"
+    if scores["unmatched_queries"]:
+        note += f"; {scores['unmatched_queries']:,} more have no possible match"
+    if scores["intervals"]:
+        note += ". 95% interval of mAP: {} to {}".format(*map(percent, scores["intervals"]["mAP"]))
+    show(protocols, f"{note}.")
+
+
+def percent(fraction: float | None) -> str:
+    return "-" if fraction is None else f"{100 * fraction:.1f}"
+
+
+def _cells(scores: Mapping[str, Any]) -> list[str]:
+    return [percent(scores.get(name)) for name in SCORES]

@@ -1,0 +1,53 @@
+"""Training: `python -m vehreid.run [-m] OVERRIDES`."""
+
+import os
+import sys
+import traceback
+
+import hydra
+from hydra.errors import HydraException
+from omegaconf import DictConfig
+
+from vehreid.console import show_error
+from vehreid.errors import InputError
+from vehreid.training.from_hydra import current_sweep, explain, typed_job
+from vehreid.training.launch import launch
+from vehreid.training.signals import exit_on_sigterm
+
+
+class JobFailedError(Exception):
+    """The cause has been shown already."""
+
+
+@hydra.main(config_path="pkg://vehreid.conf", config_name="config", version_base="1.3")
+def train(config: DictConfig) -> float | None:
+    """Returns the validation mAP, for Hydra's sweepers to maximise."""
+    sweep = current_sweep()
+    try:
+        return launch(typed_job(config, sweep))
+    except Exception as error:
+        # Shown now: in a sweep, Hydra would keep it until the last job has ended.
+        show_error(error if isinstance(error, InputError | OSError) else traceback.format_exc())
+        if sweep is None:
+            sys.exit(1)
+        raise JobFailedError from None
+
+
+def main() -> None:
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then leaves its errors to us
+    exit_on_sigterm()
+    try:
+        train()
+    except HydraException as error:
+        show_error(explain(error))
+        sys.exit(1)
+    except JobFailedError:
+        show_error("At least one job of the sweep failed, as shown above. The others have run.")
+        sys.exit(1)
+    except KeyboardInterrupt:
+        show_error("Interrupted. The same command goes on from the last whole epoch.")
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,67 @@
+"""PSA, trained in one stage."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from vehreid.distributed import whole_batch
+from vehreid.models.architecture import PsaConfig
+from vehreid.models.heads import classification_loss
+from vehreid.models.psa.backbone import Backbone
+from vehreid.models.psa.losses import IdentityHeads, triplet_loss
+from vehreid.models.psa.network import PsaModel
+from vehreid.stages.base import Batch, Stage, Weights
+from vehreid.stages.settings import PsaSettings
+
+
+class PsaStage(Stage[PsaSettings]):
+    name = "psa"
+    reads = "images"
+
+    model: PsaModel
+
+    def build(self, architecture: PsaConfig, classes: Mapping[str, int]) -> None:
+        self.model = PsaModel(architecture)
+        features, vehicles = architecture.features, classes["vehicle"]
+        self.whole_head = IdentityHeads(1, features, vehicles)
+        self.region_heads = IdentityHeads(self.model.regions, features, vehicles)
+
+    @classmethod
+    def pretrained(cls, architecture: PsaConfig) -> Weights:
+        if not architecture.backbone.pretrained:
+            return {}
+        return Backbone(architecture.backbone, pretrained=True).state_dict(prefix="backbone.")
+
+    def configure_optimizers(self) -> Any:
+        added = [p for name, p in self.named_parameters() if not name.startswith("model.backbone")]
+        return self.adam(
+            (self.model.backbone.parameters(), self.settings.backbone_lr), (added, self.settings.lr)
+        )
+
+    def training_step(self, batch: Batch) -> Tensor:
+        settings, vehicles = self.settings, batch.labels["vehicle"]
+        features = self.model.describe(batch.inputs)
+
+        logits = self.whole_head(features.whole[:, None])[:, 0]
+        identity = classification_loss(logits, vehicles, settings.label_smoothing)  # eq. 6
+        triplet = triplet_loss(
+            whole_batch(features.before_norm), whole_batch(vehicles), settings.margin
+        )
+        regions = self.model.regions * classification_loss(  # eq. 8 and 9
+            self.region_heads(features.regions).flatten(0, 1),
+            vehicles.repeat_interleave(self.model.regions),
+            settings.label_smoothing,
+        )
+        loss = identity + triplet + settings.region_weight * regions  # eq. 4 and 5
+
+        cells = torch.special.entr(features.attention.detach()).sum(dim=1).exp().mean()
+        self.log_means(
+            loss=loss, identity=identity, triplet=triplet, regions=regions, attended_cells=cells
+        )
+        self.log_accuracies({"vehicle": logits}, batch)
+        return loss
+
+    def validation_step(self, batch: Batch) -> dict[str, Tensor]:
+        return {"embedding": self.model(batch.inputs)}

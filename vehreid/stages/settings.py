@@ -1,0 +1,68 @@
+"""What each stage can be told. The values are in conf/."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from vehreid.config import Config
+
+
+class StageSettings(Config):
+    epochs: PositiveInt
+    batch_size: int = Field(ge=2)  # over all devices
+    images_per_vehicle: int | None = Field(ge=2)  # None shuffles images, whatever their vehicle
+    lr: PositiveFloat
+    beta1: float = Field(ge=0, lt=1)
+    weight_decay: NonNegativeFloat
+    warmup: float = Field(ge=0, lt=1)  # share of the stage
+    schedule: Literal["constant", "step", "cosine"]
+    score_every: PositiveInt  # epochs
+    start_from: Path | None  # a model file
+
+    @model_validator(mode="after")
+    def _batch_holds_two_vehicles(self) -> Self:
+        if self.batch_size < 2 * (self.images_per_vehicle or 1):
+            raise ValueError("batch_size must be at least twice images_per_vehicle")
+        return self
+
+
+class PixelStageSettings(StageSettings):
+    """Augmentation beyond mirroring, for the stages that read pixels."""
+
+    shift: float = Field(ge=0, lt=0.5)  # largest move of each edge, as a share of the side
+    jitter: float = Field(ge=0, le=1)  # largest log change of exposure
+    erase: float = Field(ge=0, le=1)  # chance that a rectangle is blanked
+    label_smoothing: float = Field(ge=0, lt=1)
+
+
+class AdversarialSettings(StageSettings):
+    matching_weight: NonNegativeFloat
+
+
+class ContrastiveSettings(AdversarialSettings):
+    images_per_vehicle: int = Field(ge=2)
+    pair_weight: NonNegativeFloat
+    margin: float = Field(gt=0, le=2)  # unit vectors are at most 2 apart
+    positive_share: float = Field(gt=0, lt=1)
+
+
+class PsaSettings(PixelStageSettings):
+    images_per_vehicle: int = Field(ge=2)
+    backbone_lr: PositiveFloat
+    margin: NonNegativeFloat
+    region_weight: NonNegativeFloat
+
+
+StageName = Literal["fnet", "attention", "gr_pretrain", "adversarial", "contrastive", "psa"]
+
+
+class Stages(Config):
+    """A job has the settings of its own method's stages."""
+
+    fnet: PixelStageSettings | None = None
+    attention: StageSettings | None = None
+    gr_pretrain: StageSettings | None = None
+    adversarial: AdversarialSettings | None = None
+    contrastive: ContrastiveSettings | None = None
+    psa: PsaSettings | None = None

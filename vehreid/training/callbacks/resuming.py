@@ -1,0 +1,40 @@
+"""What it takes for a stopped stage to go on as if it had never stopped."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+import torch
+from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning.plugins.io import TorchCheckpointIO
+
+from vehreid import files
+from vehreid.training.signals import exit_on_sigterm
+
+
+class Resumable(Callback):
+    """Each epoch draws its noise from a seed of its own, and ends with a checkpoint."""
+
+    def __init__(self, checkpoint: Path, seed: int) -> None:
+        self.checkpoint, self.seed = checkpoint, seed
+
+    def on_train_start(self, trainer: Trainer, stage: LightningModule) -> None:
+        # In place of Lightning's handler, which exits with 0 and can hang the other ranks.
+        exit_on_sigterm()
+
+    def on_train_epoch_start(self, trainer: Trainer, stage: LightningModule) -> None:
+        torch.manual_seed(hash((self.seed, trainer.current_epoch, trainer.global_rank)))
+
+    def on_train_epoch_end(self, trainer: Trainer, stage: LightningModule) -> None:
+        trainer.save_checkpoint(self.checkpoint, weights_only=False)
+
+
+class AtomicCheckpoints(TorchCheckpointIO):
+    """Lightning's own way moves the file between file systems, which a crash can cut short."""
+
+    def save_checkpoint(
+        self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None
+    ) -> None:
+        buffer = io.BytesIO()
+        torch.save(checkpoint, buffer)
+        files.write(Path(path), buffer.getbuffer())

@@ -1,0 +1,125 @@
+"""The stages that a job needs, in order, each with everything that can change its result."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+import safetensors.torch
+import torch
+
+from vehreid.data.sampling import BatchShape, fit_batch
+from vehreid.distributed import world_size
+from vehreid.errors import InputError
+from vehreid.fingerprint import code_digests, digest
+from vehreid.inference.model_file import read_model
+from vehreid.stages.base import Stage, Weights
+from vehreid.stages.settings import StageSettings
+from vehreid.training import fit
+from vehreid.training.job import Job
+from vehreid.training.table import ImageTable
+
+# Imported when needed, so that VAMI does not wait for timm.
+_CLASSES = {
+    "fnet": "FNetStage",
+    "attention": "AttentionStage",
+    "gr_pretrain": "GrPretrainStage",
+    "adversarial": "AdversarialStage",
+    "contrastive": "ContrastiveStage",
+    "psa": "PsaStage",
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    """A stage, as this job wants it."""
+
+    stage: type[Stage[Any]]
+    settings: StageSettings
+    batch: BatchShape
+    needs: tuple[str, ...]
+    outside_weights: Weights  # pretrained, or from the user's `start_from`
+    recipe: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        return self.stage.name
+
+    @property
+    def key(self) -> str:
+        return digest(self.name, self.recipe)
+
+
+def stage_class(name: str) -> type[Stage[Any]]:
+    return getattr(import_module(f"vehreid.stages.{name}"), _CLASSES[name])
+
+
+def plan_chain(job: Job, table: ImageTable, data: str, precision: str) -> list[Step]:
+    """`data` is the dataset's fingerprint. The requested stage comes last."""
+    steps: dict[str, Step] = {}
+
+    def add(name: str) -> None:
+        stage, settings = stage_class(name), getattr(job.stages, name)
+        needs = tuple(need for need in stage.needs if need != "attention" or job.has_attention)
+        for need in needs:
+            if need not in steps:
+                add(need)
+        vehicles = table.dataset.train.vehicle
+        batch = fit_batch(vehicles, settings.batch_size, settings.images_per_vehicle, world_size())
+        outside = _outside_weights(stage, settings, job, table)
+        # Files count by what they hold, and the batch as it will really be.
+        effective = settings.model_dump(mode="json", exclude={"start_from"}) | {
+            "batch_size": batch.size,
+            "images_per_vehicle": batch.images_per_vehicle,
+        }
+        ignored = stage.ignores | {"backbone": {"file"}}
+        recipe = {
+            "stages": {name: effective},
+            "model": job.model.model_dump(mode="json", exclude=ignored),
+            "seed": job.seed,
+            "precision": precision,
+            "data": data,
+            "starting weights": weights_digest(outside),
+            "stage": {need: steps[need].key for need in needs},
+            "code": code_digests(stage.__module__, fit.__name__),
+        }
+        steps[name] = Step(stage, settings, batch, needs, outside, dict(_flatten(recipe)))
+
+    add(job.stage)
+    if strangers := set(job.retrain) - steps.keys():
+        raise InputError(f"retrain names {min(strangers)}, which stage={job.stage} does not use.")
+    return list(steps.values())
+
+
+def weights_digest(weights: Weights) -> str:
+    packed = safetensors.torch.save({key: value.contiguous() for key, value in weights.items()})
+    return hashlib.sha256(packed).hexdigest()[:12]
+
+
+def _outside_weights(
+    stage: type[Stage[Any]], settings: StageSettings, job: Job, table: ImageTable
+) -> Weights:
+    with torch.device("meta"):  # costs nothing, and refuses networks that cannot be built
+        sketch = stage(job.model, settings, table.classes)
+    if settings.start_from is None:
+        return stage.pretrained(job.model)
+    _, offered = read_model(settings.start_from.expanduser())
+    weights = {}
+    for key, wanted in sketch.model.state_dict().items():
+        if key.partition(".")[0] not in stage.frozen:
+            if key not in offered or offered[key].shape != wanted.shape:
+                raise InputError(
+                    f"stages.{stage.name}.start_from: {settings.start_from} has no {key} of "
+                    f"shape {tuple(wanted.shape)}."
+                )
+            weights[key] = offered[key]
+    return weights
+
+
+def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value

@@ -1,0 +1,47 @@
+"""Choosing the device and the precision by what the machine has."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+
+from vehreid.errors import InputError
+from vehreid.training.job import TrainerConfig
+
+Precision = Literal["32-true", "bf16-mixed", "16-mixed"]
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """This process's device."""
+
+    device: torch.device
+    precision: Precision
+
+
+def count_gpus(config: TrainerConfig) -> int:
+    """How many this machine offers the job: 0 when it is to run on the CPU."""
+    gpus = 0 if config.accelerator == "cpu" else torch.cuda.device_count()
+    if config.accelerator in ("cuda", "gpu") and not gpus:
+        raise InputError(f"trainer.accelerator={config.accelerator}, but PyTorch sees no GPU.")
+    return gpus
+
+
+def choose_hardware(config: TrainerConfig, local_rank: int) -> Hardware:
+    if gpus := count_gpus(config):
+        device = torch.device("cuda", local_rank % gpus)  # SLURM may show each task only its own
+        torch.cuda.set_device(device)
+    else:
+        device = torch.device("cpu")
+    if config.precision == "16-mixed" and not gpus:
+        raise InputError("trainer.precision=16-mixed needs a GPU. On a CPU, use bf16-mixed.")
+    return Hardware(device, _fastest(device) if config.precision == "auto" else config.precision)
+
+
+def _fastest(device: torch.device) -> Precision:
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return "bf16-mixed" if native else "16-mixed"
+    # A CPU that has to emulate bf16 is slower in it than in float32.
+    native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    return "bf16-mixed" if native else "32-true"

@@ -1,0 +1,103 @@
+"""A job's settings, typed and checked."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
+
+from vehreid.config import Config
+from vehreid.data.readers import DatasetConfig
+from vehreid.data.synthetic import SyntheticConfig
+from vehreid.inference.evaluation import EvaluationConfig
+from vehreid.models.architecture import Architecture, VamiConfig
+from vehreid.stages.settings import StageName, Stages
+
+Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
+class TrainerConfig(Config):
+    accelerator: Literal["auto", "cpu", "cuda", "gpu"]
+    devices: PositiveInt | None  # on each machine; None is all the GPUs, or one CPU process
+    precision: Literal["auto", "32-true", "bf16-mixed", "16-mixed"]
+
+    @field_validator("devices", mode="before")
+    @classmethod
+    def _all_devices(cls, value: Any) -> Any:
+        return None if value in ("auto", -1) else value
+
+    @field_validator("precision", mode="before")
+    @classmethod
+    def _short_precision(cls, value: Any) -> Any:
+        return {"32": "32-true", "bf16": "bf16-mixed", "16": "16-mixed"}.get(str(value), value)
+
+
+class CsvLoggerConfig(Config):
+    name: Literal["csv"]
+
+
+class WandbConfig(Config):
+    name: Literal["wandb"]
+    project: str = Field(pattern=r"^[^/\\#?%:]+$")
+    entity: str | None
+    mode: Literal["auto", "online", "offline"]
+    log_images: bool
+    log_model: bool
+
+
+LoggerConfig = Annotated[WandbConfig | CsvLoggerConfig, Field(discriminator="name")]
+
+
+class Sweep(Config):
+    """Where a job stands in a multirun."""
+
+    group: str  # the same whenever the same sweep is run
+    swept: dict[str, str]  # this job's value of each swept setting
+    folder: Folder  # Hydra's, new for each command
+    shares_gpus: bool  # jobs run side by side on this machine
+
+
+class Job(Config):
+    stage: StageName
+    stages: Stages
+    model: Architecture
+    size: str
+    dataset: DatasetConfig
+    synthetic: SyntheticConfig
+    evaluation: EvaluationConfig
+    trainer: TrainerConfig
+    logger: LoggerConfig
+    seed: NonNegativeInt
+    retrain: tuple[StageName, ...]
+    output_dir: Folder | None
+    cache_dir: Folder
+    sweep: Sweep | None = None
+
+    @field_validator("retrain", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _stage_suits_model(self) -> Self:
+        if (self.stage == "psa") == isinstance(self.model, VamiConfig):
+            raise ValueError(f"stage={self.stage} does not train model={self.model.name}")
+        if self.stage == "attention" and not self.has_attention:
+            raise ValueError("stage=attention has nothing to train: model.attention is null")
+        return self
+
+    @property
+    def has_attention(self) -> bool:
+        return isinstance(self.model, VamiConfig) and self.model.attention is not None
+
+    def resolved(self) -> dict[str, Any]:
+        """The settings as plain values."""
+        return self.model_dump(mode="json", exclude={"sweep"}) | {
+            "stages": self.stages.model_dump(mode="json", exclude_unset=True)
+        }

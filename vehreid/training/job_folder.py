@@ -1,0 +1,100 @@
+"""The folder that a job leaves its results in."""
+
+import csv
+import io
+import json
+import re
+import secrets
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import FileLock, Timeout
+
+from vehreid import files
+from vehreid.distributed import from_first, rank
+from vehreid.errors import InputError
+from vehreid.training.job import Job
+from vehreid.training.locks import job_lock
+
+MODEL, METRICS, CONFIG = "model.safetensors", "metrics.json", "config.yaml"
+HISTORY, VIEWPOINTS = "history.csv", "viewpoints.csv"
+
+
+@dataclass(frozen=True)
+class JobFolder:
+    path: Path
+    key: str
+
+    @classmethod
+    def of(cls, job: Job, key: str) -> "JobFolder":
+        if job.output_dir and not job.sweep:
+            return cls(job.output_dir, key)
+        swept = job.sweep.swept.items() if job.sweep else ()
+        # Without "=" and ",", the path can be given to Hydra as it is.
+        label = "".join(f"{name}_{value}-" for name, value in swept if name != "stage")
+        name = f"{job.stage}-{re.sub(r'[^A-Za-z0-9_.-]+', '_', label)[:150]}{key}"
+        return cls((job.output_dir or Path("outputs").absolute()) / name, key)
+
+    @contextmanager
+    def claimed(self, job: Job) -> Iterator[None]:
+        """Hold the folder for this job. All ranks enter."""
+        lock = self.path / ".lock"
+        self._refuse(from_first(rank() == 0 and self._is_in_use(lock) and not self._is_ours()))
+        with job_lock(lock, f"in {self.path}"):
+            self._refuse(from_first(rank() == 0 and self._holds_other_results()))
+            if rank() == 0:
+                files.remove_partials(self.path)
+                if not self._is_ours():
+                    mark = {"key": self.key, "run_id": secrets.token_hex(6)}
+                    self.write_json(".job.json", mark)
+                    for name in (HISTORY, VIEWPOINTS):  # of a job that never finished
+                        (self.path / name).unlink(missing_ok=True)
+                files.write(self.path / CONFIG, yaml.safe_dump(job.resolved(), sort_keys=False))
+            yield
+
+    @property
+    def run_id(self) -> str:
+        """The same whenever this job runs in this folder."""
+        return self._mark()["run_id"]
+
+    def write_json(self, name: str, values: Mapping[str, Any]) -> None:
+        files.write(self.path / name, json.dumps(values, indent=2, allow_nan=False) + "\n")
+
+    def write_csv(self, name: str, rows: Iterable[Mapping[str, Any]]) -> None:
+        rows, text = list(rows), io.StringIO()
+        writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
+        writer.writeheader()
+        writer.writerows(rows)
+        files.write(self.path / name, text.getvalue())
+
+    def _mark(self) -> dict[str, str]:
+        file = self.path / ".job.json"
+        return json.loads(file.read_bytes()) if file.exists() else {}
+
+    def _is_ours(self) -> bool:
+        return self._mark().get("key") == self.key
+
+    def _holds_other_results(self) -> bool:
+        # An unfinished job's work is safe in the store. Files that no job wrote are the user's.
+        precious = (
+            (MODEL, METRICS) if self._mark() else (MODEL, METRICS, CONFIG, HISTORY, VIEWPOINTS)
+        )
+        return not self._is_ours() and any((self.path / name).exists() for name in precious)
+
+    def _is_in_use(self, lock: Path) -> bool:
+        try:
+            with FileLock(lock, timeout=0):
+                return False
+        except Timeout:
+            return bool(self._mark())
+
+    def _refuse(self, taken: bool) -> None:
+        if taken:
+            raise InputError(
+                f"{self.path} holds the results of a different job: other settings, data or code. "
+                "Choose another output_dir, or remove that folder."
+            )

@@ -1,0 +1,69 @@
+"""Opening and closing a job's W&B run."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import wandb
+
+from vehreid.errors import InputError
+from vehreid.training.job import LoggerConfig, Sweep, WandbConfig
+
+
+@contextmanager
+def wandb_run(
+    config: WandbConfig,
+    sweep: Sweep | None,
+    folder: Path,
+    settings: Mapping[str, Any],
+    run_id: str | None = None,
+) -> Iterator[wandb.Run]:
+    """A run that is always finished, as failed if anything is raised. It never prompts."""
+    swept = sweep.swept.items() if sweep else ()
+    try:
+        run = wandb.init(
+            project=config.project,
+            entity=config.entity,
+            mode=_mode(config),
+            dir=folder,
+            id=run_id,
+            name=" ".join(f"{key}={value}" for key, value in swept) or folder.name,
+            group=sweep.group if sweep else None,
+            job_type=settings.get("stage"),
+            config=dict(settings),
+            settings=wandb.Settings(silent=True, console="off", save_code=False),
+            resume="allow" if _mode(config) == "online" else None,
+        )
+    except wandb.Error as error:
+        raise InputError(f"W&B did not start: {error}\nTry logger.mode=offline.") from error
+    try:
+        yield run
+    except BaseException as error:
+        run.summary["error"] = str(error) or type(error).__name__
+        run.finish(exit_code=1)
+        raise
+    run.finish()
+
+
+@contextmanager
+def reporting_refusal(config: LoggerConfig | None, sweep: Sweep | None) -> Iterator[None]:
+    """Give a sweep's job that fails before it has a run a failed one, so that the gap shows."""
+    try:
+        yield
+    except Exception:
+        if sweep and isinstance(config, WandbConfig):
+            with wandb_run(config, sweep, sweep.folder, sweep.swept):
+                raise
+        raise
+
+
+def _mode(config: WandbConfig) -> Any:
+    own_choice = wandb.setup().settings.mode  # from WANDB_MODE or `wandb offline`
+    if config.mode == "offline" or (config.mode == "auto" and own_choice != "online"):
+        return "offline" if config.mode == "offline" else own_choice
+    if wandb.login(prompt=False, verify=False):
+        return "online"
+    if config.mode == "online":
+        raise InputError("logger.mode=online needs `wandb login` or WANDB_API_KEY.")
+    return "offline"

@@ -1,0 +1,41 @@
+"""One rank of a job. `launch` starts this module when a job needs processes of its own."""
+
+import json
+import sys
+from pathlib import Path
+
+from vehreid import files
+from vehreid.console import show_notices
+from vehreid.errors import InputError
+from vehreid.training.hardware import choose_hardware
+from vehreid.training.job import Job
+from vehreid.training.pipeline import run_job
+from vehreid.training.ranks import Rank
+from vehreid.training.signals import exit_on_sigterm, exit_with_parent
+
+
+def work(job: Job, rank: Rank) -> float | None:
+    show_notices(rank.number == 0)
+    hardware = choose_hardware(job.trainer, rank.on_machine)
+    rank.join_others(on_gpus=hardware.device.type == "cuda")
+    return run_job(job, hardware)
+
+
+def main(folder: Path, parent: int, ranks: int, number: int) -> None:
+    """`folder` holds the job, and takes back its result or its error."""
+    exit_with_parent(parent)
+    exit_on_sigterm()
+    job = Job.model_validate_json((folder / "job.json").read_bytes())
+    try:
+        result = work(job, Rank(number, ranks, number, (folder / "rendezvous").as_uri()))
+    except (InputError, OSError) as error:
+        files.write(folder / "error.txt", str(error))
+        sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    if number == 0:
+        files.write(folder / "result.json", json.dumps(result))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), *map(int, sys.argv[2:]))
