@@ -5,7 +5,7 @@ import os
 from types import ModuleType
 
 import numpy as np
-from numpy._core import _multiarray_umath
+from numpy._core._multiarray_umath import __cpu_features__ as CPU_FEATURES  # type: ignore
 from numpy.typing import NDArray
 
 KERNEL_VARIABLE = "OPENBLAS_CORETYPE"
@@ -15,8 +15,7 @@ KERNELS = {"AVX512_SKX": "SkylakeX", "AVX2": "Haswell"}  # by CPU feature, best 
 def _import_faiss() -> ModuleType:
     # The OpenBLAS inside the FAISS wheel picks its kernel by CPU model, once, as it loads, and
     # falls back to a several times slower one on models newer than itself.
-    features = _multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
-    kernel = next((name for feature, name in KERNELS.items() if features.get(feature)), None)
+    kernel = next((name for feature, name in KERNELS.items() if CPU_FEATURES.get(feature)), None)
     if kernel is None or KERNEL_VARIABLE in os.environ:
         return importlib.import_module("faiss")
     os.environ[KERNEL_VARIABLE] = kernel

@@ -27,10 +27,11 @@ def spans(count: int, step: int) -> Iterator[slice]:
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
-def unit_length(vectors: Floats) -> Floats:
-    """A zero vector stays zero."""
+def normalize_in_place(vectors: Floats) -> Floats:
+    """Scale the vectors to unit length, and return them. A zero vector stays zero."""
     lengths = np.sqrt(np.vecdot(vectors, vectors))
-    return vectors * (1 / np.where(lengths > 0, lengths, 1))[..., None]
+    vectors *= (1 / np.where(lengths > 0, lengths, 1))[..., None]
+    return vectors
 
 
 class Distances(ABC):
@@ -75,6 +76,8 @@ class EmbeddingDistances(Distances):
             yield from block
 
     def margin(self, query: int, values: Floats) -> Floats:
+        # Rounding errors mostly cancel, so they grow with the root of the width, and with the
+        # two vectors' squared lengths. The triangle inequality bounds the gallery vector's.
         length = self._query_lengths[query]
         reach = np.minimum(length + np.sqrt(np.abs(values)), self._longest_in_gallery)
         rounding = 2.0**-23 * (8 + 2 * self.width**0.5)
@@ -83,12 +86,14 @@ class EmbeddingDistances(Distances):
     def refine(self, query: int, columns: Indices, row: Floats) -> NDArray[np.float64]:
         copies: Indices | slice = slice(None)
         if len(columns) > 1024:  # so many near-ties are likely to be copies of a few vectors
-            columns, copies = np.unique(self._first_copy[columns], return_inverse=True)
+            columns, copies = np.unique(self.first_copy[columns], return_inverse=True)
         point = self._points(self.query[query])
         squared = np.empty(len(columns))
         for chunk in spans(len(columns), CHUNK_SIZE // self.width):
             differences = self._points(self.gallery[columns[chunk]])
             differences -= point
+            if self._scale != 1:
+                differences *= self._scale
             squared[chunk] = np.vecdot(differences, differences)
         return squared[copies]
 
@@ -103,7 +108,7 @@ class EmbeddingDistances(Distances):
 
     def _points(self, vectors: Floats) -> Floats:
         points = vectors.astype(np.float64, order="C")
-        return unit_length(points) if self.normalize else points
+        return normalize_in_place(points) if self.normalize else points
 
     def _tile(self, columns: slice) -> NDArray[np.float32]:
         tile = self._kept_tiles.get(columns.start)
@@ -116,7 +121,8 @@ class EmbeddingDistances(Distances):
         return tile
 
     @cached_property
-    def _first_copy(self) -> Indices:
+    def first_copy(self) -> Indices:
+        """For each gallery row, the first row that holds the same vector."""
         first: dict[bytes, int] = {}
         digests = (sha256(vector.tobytes()).digest() for vector in self.gallery)
         return np.array([first.setdefault(digest, row) for row, digest in enumerate(digests)])

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from vehreid.errors import InputError
+from vehreid.retrieval.distances import Floats
 from vehreid.retrieval.inputs import as_embeddings, as_names
 from vehreid.retrieval.labels import Labels, encode
 from vehreid.retrieval.metrics import Scores
@@ -39,6 +40,8 @@ def evaluate(
     query_ids, query_cameras = _ids_and_cameras(query_ids, query_cameras, "query")
     gallery_ids, gallery_cameras = _ids_and_cameras(gallery_ids, gallery_cameras, "gallery")
     query, gallery = as_embeddings(query, gallery, len(query_ids), len(gallery_ids))
+    if metric == "cosine":
+        query, gallery = _point_zeros_away(query, gallery)
     labels = Labels.from_columns(
         encode(query_ids + gallery_ids), camera=encode(query_cameras + gallery_cameras)
     )
@@ -54,3 +57,14 @@ def _ids_and_cameras(ids: Any, cameras: Any, side: str) -> tuple[list[Any], list
     if len(cameras) != len(ids):
         raise InputError(f"There are {len(ids)} {side}_ids, but {len(cameras)} {side}_cameras.")
     return ids, cameras
+
+
+def _point_zeros_away(query: Floats, gallery: Floats) -> tuple[Floats, Floats]:
+    """Give zero vectors an axis of their own, so that their cosine with any other is zero."""
+    zero_query, zero_gallery = ~query.any(axis=1), ~gallery.any(axis=1)
+    if not (zero_query.any() or zero_gallery.any()):
+        return query, gallery
+    return (
+        np.column_stack([query, zero_query, np.zeros_like(zero_query)]),
+        np.column_stack([gallery, np.zeros_like(zero_gallery), zero_gallery]),
+    )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vehreid.retrieval.distances import EmbeddingDistances, Floats, unit_length
+from vehreid.retrieval.distances import EmbeddingDistances, Floats, normalize_in_place
 from vehreid.retrieval.neighbours import smallest
 
 SIMILARITY_POWER = 3
@@ -14,4 +14,4 @@ def expand_queries(query: Floats, gallery: Floats, neighbours: int) -> Floats:
     for vector, row in zip(expanded, EmbeddingDistances(query, gallery).rows(), strict=True):
         nearest = gallery[smallest(row, neighbours)]
         vector += np.maximum(nearest @ vector, 0) ** SIMILARITY_POWER @ nearest
-    return unit_length(expanded)
+    return normalize_in_place(expanded)

@@ -5,7 +5,7 @@ import numpy as np
 from vehreid.retrieval.backend import faiss, fill_squared_distances
 from vehreid.retrieval.distances import Floats, Indices, spans
 
-TILE_ROWS = 1024
+TILE_ROWS = 1000  # a power of two would make the transposes collide in the CPU's cache
 
 
 def smallest(row: Floats, count: int) -> Indices:

@@ -43,7 +43,9 @@ class RerankedDistances(Distances):
             overlap = np.bincount(shared.indices, np.minimum(weights, shared.data), len(row))
             jaccard = 1 - overlap / (2 - overlap)  # each encoding sums to 1
             scaled = row / self._farthest[query]
-            yield (1 - self.original_weight) * jaccard + self.original_weight * scaled
+            blend = (1 - self.original_weight) * jaccard + self.original_weight * scaled
+            # Copies of a vector must still tie, though only some may have made a neighbour list.
+            yield blend[self.original.first_copy]
 
 
 def _adjacency(neighbours: Indices) -> sparse.csr_array:

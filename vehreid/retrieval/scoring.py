@@ -48,7 +48,9 @@ class Scorer:
         if self.expansion_neighbours:
             query = expand_queries(query, gallery, self.expansion_neighbours)
         original = EmbeddingDistances(query, gallery, self.normalize)
-        distances = RerankedDistances(original, self.reranking) if self.reranking else original
+        distances: Distances = original
+        if self.reranking:
+            distances = RerankedDistances(original, self.reranking)
         if self.fusion:
             columns = tracks.images if tracks else trial.gallery
             distances = FusedDistances(distances, trial.query, columns, self.fusion)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from vehreid.retrieval.distances import Distances, Floats, Indices, unit_length
+from vehreid.retrieval.distances import Distances, Floats, Indices, normalize_in_place
 from vehreid.retrieval.labels import Labels, members
 from vehreid.viewpoints import UNKNOWN
 
@@ -43,7 +43,7 @@ class Tracks:
 
     def mean_embeddings(self, embeddings: Floats) -> Floats:
         # Left unscaled, the short means of varied tracks would be near to every query.
-        return unit_length(self._mean(embeddings))
+        return normalize_in_place(self._mean(embeddings))
 
     def _mean(self, values: Floats) -> Floats:
         weights = (1 / np.bincount(self.of_image)[self.of_image]).astype(values.dtype)
@@ -60,8 +60,9 @@ class NearestInTrack(Distances):
     def rows(self) -> Iterator[Floats]:
         order = np.concatenate(self.members)
         starts = self._sizes.cumsum() - self._sizes
-        for self._image_row in self.images.rows():
-            yield np.minimum.reduceat(self._image_row[order], starts)
+        for image_row in self.images.rows():
+            self._image_row = image_row
+            yield np.minimum.reduceat(image_row[order], starts)
 
     def margin(self, query: int, values: Floats) -> Floats:
         return self.images.margin(query, values)
