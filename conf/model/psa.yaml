@@ -8,4 +8,6 @@ backbone:
   last_stride: 1
 stripes: 6
 features: 512
+region_pooling: max
+whole_pooling: mean
 attention_damping: 0.5  # the paper's 0 puts all the weight on one cell

@@ -11,6 +11,8 @@ generator:
   width: 512
   blocks: 4
   dropout: 0.3  # n
+  residual: true
+  pointwise: false
 discriminator:
   width: 512
   features: 2048

@@ -8,4 +8,5 @@ defaults:
 name: psa
 backbone_lr: ${stages.${.name}.backbone_lr}
 margin: ${stages.${.name}.margin}
+triplet_weight: ${stages.${.name}.triplet_weight}
 region_weight: ${stages.${.name}.region_weight}

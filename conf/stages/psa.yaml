@@ -15,4 +15,5 @@ psa:
   erase: 0.0
   label_smoothing: 0.0
   margin: 0.3
+  triplet_weight: 1.0
   region_weight: 1.0

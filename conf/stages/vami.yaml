@@ -16,18 +16,25 @@ fnet:
   jitter: 0.0
   erase: 0.0
   label_smoothing: 0.0
+  pair_weight: 0.0  # for the single-view baselines
+  margin: 1.0
+  positive_share: 0.25
 gr_pretrain:
   <<: *paper
   epochs: 50
 adversarial:
   <<: *paper
   epochs: 200
+  objective: feature_matching  # or regular, l2
   matching_weight: 1.0
+  attribute_weight: 1.0
 contrastive:
   <<: *paper
   epochs: 50
   images_per_vehicle: 4
+  objective: feature_matching  # or regular, l2
   matching_weight: 1.0
+  attribute_weight: 1.0
   pair_weight: 30.0
   margin: 1.0
   positive_share: 0.25  # 10k positive to 30k negative pairs

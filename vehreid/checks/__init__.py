@@ -1,14 +1,18 @@
 """Finding, before any training, what in a dataset would stop it or falsify its scores."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 
 from vehreid.checks import files, labels, leaks
-from vehreid.checks.report import CheckReport, Problem
+from vehreid.checks.report import SPLITS, CheckReport, Problem
 from vehreid.data.readers.published import Counts, count, published_counts
 from vehreid.data.records import Dataset
+from vehreid.inference.evaluation import EvaluationConfig, require_scorable
 
-__all__ = ["CheckReport", "Problem", "check_dataset"]
+__all__ = ["CheckReport", "Problem", "check_dataset", "require_sound"]
+
+log = logging.getLogger(__name__)
 
 
 def check_dataset(
@@ -21,7 +25,7 @@ def check_dataset(
 ) -> CheckReport:
     """Run every check. With `training` off, the dataset needs only what scoring needs."""
     protocol = protocol or dataset.protocol
-    splits = {name: getattr(dataset, name) for name in ("train", "val", "query", "gallery")}
+    splits = {name: getattr(dataset, name) for name in SPLITS}
     counts = {name: count(records) for name, records in splits.items()}
     published = published_counts(dataset)
     # Validation vehicles come out of the training set, so they count towards its published size.
@@ -51,6 +55,20 @@ def check_dataset(
 
     viewpoints = {name: labels.viewpoint_counts(records) for name, records in splits.items()}
     return CheckReport(counts, published, viewpoints, problems)
+
+
+def require_sound(
+    dataset: Dataset, config: EvaluationConfig, cache_dir: Path, *, training: bool
+) -> None:
+    """The quick checks: raise what is fatal, and warn of the rest."""
+    report = check_dataset(
+        dataset, cache_dir, protocol=config.protocol, decode_images=False, training=training
+    )
+    report.raise_if_fatal()
+    require_scorable(dataset if training else replace(dataset, val=dataset.val[:0]), config)
+    for problem in report.problems:
+        if problem.kind not in ("batch", "viewpoints"):  # a job speaks of its own needs
+            log.warning(problem.message)
 
 
 def _is_as_released(found: dict[str, Counts], published: dict[str, Counts]) -> bool:

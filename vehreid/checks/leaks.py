@@ -35,21 +35,20 @@ def copies_of_queries(
 ) -> Iterator[Problem]:
     """Queries that would score by finding a copy of themselves."""
     twins = defaultdict(list)
-    for path, vehicle, camera in _sightings(dataset.gallery):
-        twins[digests.get(path, path), vehicle].append((path, camera))
+    for path, photo, vehicle, camera in _sightings(dataset.gallery):
+        twins[digests.get(path, path), vehicle].append((path, photo, camera))
     by_camera = protocol in ("image_to_image", "image_to_track")
     pairs = {
         " = ".join(sorted([path, twin]))
-        for path, vehicle, camera in _sightings(dataset.query)
-        for twin, twin_camera in twins[digests.get(path, path), vehicle]
-        if twin != path and not (by_camera and camera and camera == twin_camera)
+        for path, photo, vehicle, camera in _sightings(dataset.query)
+        for twin, twin_photo, twin_camera in twins[digests.get(path, path), vehicle]
+        if twin_photo != photo and not (by_camera and camera and camera == twin_camera)
     }
     if pairs:
         title = "Queries that would match a copy of themselves"
         yield Problem("copies", listing(title, sorted(pairs)), fatal=True)
 
 
-def _sightings(records: Records) -> Iterator[tuple[str, str, str]]:
-    return zip(
-        records.path.tolist(), records.vehicle.tolist(), records.camera.tolist(), strict=True
-    )
+def _sightings(records: Records) -> Iterator[tuple[str, str, str, str]]:
+    labels = records.vehicle.tolist(), records.camera.tolist()
+    return zip(records.path.tolist(), records.photos(), *labels, strict=True)

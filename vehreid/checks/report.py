@@ -1,11 +1,12 @@
 """What checking a dataset finds."""
 
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Self
 
 from vehreid.data.readers.published import Counts
 from vehreid.errors import InputError
 
+SPLITS = ("train", "val", "query", "gallery")
 _EXAMPLES = 5
 
 
@@ -24,6 +25,11 @@ class CheckReport:
     published: dict[str, Counts]
     viewpoints: dict[str, dict[str, int]]  # images per viewpoint, "unknown" included
     problems: list[Problem]
+
+    @classmethod
+    def of_unreadable(cls, error: InputError) -> Self:
+        counts = dict.fromkeys(SPLITS, Counts(0, 0))
+        return cls(counts, {}, {}, [Problem("unreadable", str(error), fatal=True)])
 
     @property
     def fatal(self) -> bool:

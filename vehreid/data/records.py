@@ -1,5 +1,6 @@
 """The table of image records that every reader produces."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
@@ -42,6 +43,21 @@ class Records:
 
     def columns(self) -> dict[str, NDArray[Any]]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def photos(self) -> list[str]:
+        """A name for each photo.
+
+        Files of one name, vehicle, camera and time are one photo, as VeRi's queries and their
+        copies in its gallery are.
+        """
+        dated = (self.camera != "") & ~np.isnan(self.time)
+        columns = self.path, self.vehicle, self.camera, self.time, dated
+        return [
+            f"{vehicle} {camera} {time} {path.rpartition(os.sep)[2]}" if known else path
+            for path, vehicle, camera, time, known in zip(
+                *(c.tolist() for c in columns), strict=True
+            )
+        ]
 
     def __len__(self) -> int:
         return len(self.path)

@@ -14,7 +14,7 @@ Rows = NDArray[np.int64]
 
 @dataclass(frozen=True)
 class BatchShape:
-    """The global batch. With no `images_per_vehicle`, images are drawn without regard to vehicle."""
+    """The global batch. With no `images_per_vehicle`, images are simply shuffled."""
 
     size: int
     images_per_vehicle: int | None

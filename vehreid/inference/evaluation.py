@@ -1,5 +1,6 @@
 """Scores for a dataset's embeddings: from record tables to `vehreid.retrieval` and back."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -82,6 +83,7 @@ def score_dataset(
         "gallery_size": scores.gallery_size,
         "intervals": scores.intervals(config.bootstrap, config.seed) if config.bootstrap else None,
         "by_viewpoint_pair": scores.by_viewpoint_pair(),
+        "by_vehicle": {"plain": scores.by_vehicle()},
     }
     if len(trials) > 1:
         result |= {"draws": len(trials), "deviation": scores.deviation()}
@@ -95,7 +97,25 @@ def score_dataset(
             embeddings = as_embeddings(*mirrored, *sizes)
         processed = post_processor.score(*embeddings, trials)
         result["post_processed"] = {**processed.summary(), "steps": steps}
+        result["by_vehicle"]["post_processed"] = processed.by_vehicle()
     return result
+
+
+def evaluate_model(
+    embed: Callable[..., Floats], dataset: Dataset, config: EvaluationConfig
+) -> dict[str, Any]:
+    """`score_dataset` for a model's `embed`, which sees each file once."""
+    paths = np.concatenate([dataset.query.path, dataset.gallery.path])
+    files, rows = np.unique(paths, return_inverse=True)
+
+    def embedded(mirror: bool) -> tuple[Floats, Floats]:
+        vectors = embed(files.tolist(), mirror=mirror)
+        return vectors[rows[: len(dataset.query)]], vectors[rows[len(dataset.query) :]]
+
+    mirrored = embedded(True) if config.mirror else None
+    scores = score_dataset(dataset, *embedded(False), config, mirrored)
+    del scores["by_vehicle"]
+    return scores
 
 
 def require_scorable(dataset: Dataset, config: EvaluationConfig) -> None:
@@ -145,7 +165,7 @@ def _labels(query: Records, gallery: Records, roads: Roads | None = None) -> tup
     labels = Labels.from_columns(
         vehicle=encode(column("vehicle")),
         camera=encode(column("camera")),
-        image=encode(column("path")),
+        image=encode(query.photos() + gallery.photos()),
         track=encode(column("track")),
         viewpoint=np.concatenate([query.viewpoint, gallery.viewpoint]),
         place=np.array([places.get(camera, UNKNOWN) for camera in column("camera")]),

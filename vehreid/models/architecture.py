@@ -27,6 +27,8 @@ class GeneratorConfig(Config):
     width: Width
     blocks: int = Field(ge=1, le=32)
     dropout: float = Field(ge=0, lt=1)  # the paper's n; G_f only
+    residual: bool
+    pointwise: bool  # a control: G_f is one 1x1 convolution of Conv4
 
 
 class DiscriminatorConfig(Config):
@@ -57,6 +59,12 @@ class VamiConfig(Config):
             raise ValueError(f"image_size must be a multiple of F-Net's total stride, {stride}")
         return self
 
+    @model_validator(mode="after")
+    def _pointwise_replaces_attention(self) -> Self:
+        if self.generator.pointwise and self.attention:
+            raise ValueError("generator.pointwise replaces attention, so that must be null")
+        return self
+
 
 class BackboneConfig(Config):
     name: str = Field(pattern=r"^[\w.]+$")  # a timm model
@@ -72,6 +80,8 @@ class PsaConfig(Config):
     backbone: BackboneConfig
     stripes: int = Field(ge=2, le=32)
     features: Width
+    region_pooling: Literal["max", "mean"]
+    whole_pooling: Literal["max", "mean"]
     # Attention logits are the channel sum / channels ** this: 0 is the paper's, 1 the mean.
     attention_damping: float = Field(ge=0, le=1)
 

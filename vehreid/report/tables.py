@@ -68,6 +68,20 @@ def print_scores(scores: Mapping[str, Any]) -> None:
     show(protocols, f"{note}.")
 
 
+def print_check(report: Mapping[str, Any]) -> None:
+    splits = table("split", right=("images", "vehicles", "with viewpoint", "published"))
+    for name, viewpoints in report["viewpoints"].items():
+        images, vehicles = report[name]["images"], report[name]["vehicles"]
+        published = report[name].get("published")
+        splits.add_row(
+            name,
+            *(f"{count:,}" for count in (images, vehicles, images - viewpoints["unknown"])),
+            "{images:,} of {vehicles:,}".format(**published) if published else "-",
+        )
+    problems = [f"{'Error' if p['fatal'] else 'Note'}: {p['message']}" for p in report["problems"]]
+    show(*([splits] if splits.rows else []), *problems or ["No problems found."])
+
+
 def percent(fraction: float | None) -> str:
     return "-" if fraction is None else f"{100 * fraction:.1f}"
 

@@ -145,18 +145,25 @@ class Scores:
             table[name] = dict(zip(VIEWPOINTS, map(_mean_of_known, columns), strict=True))
         return table if any(any(row.values()) for row in table.values()) else None
 
+    def by_vehicle(self) -> dict[str, list[list[float]]]:
+        """For each score: every vehicle's sum over its queries, and how many those are."""
+        queries = np.concatenate(self.draws)
+        _, vehicle = np.unique(queries["vehicle"], return_inverse=True)
+        return {
+            name: [np.bincount(vehicle, x).tolist() for x in (np.nan_to_num(c), ~np.isnan(c))]
+            for name, c in _summary_columns(queries).items()
+        }
+
     def intervals(self, resamples: int = 1000, seed: int = 0) -> dict[str, list[float] | None]:
         """95% bootstrap intervals. Whole vehicles are drawn, since their queries are alike."""
-        queries = np.concatenate(self.draws)
-        vehicles, vehicle = np.unique(queries["vehicle"], return_inverse=True)
-        columns = _summary_columns(queries)
-        totals = np.array([np.bincount(vehicle, np.nan_to_num(c)) for c in columns.values()])
-        counts = np.array([np.bincount(vehicle, ~np.isnan(c)) for c in columns.values()])
+        columns = self.by_vehicle()
+        totals, counts = np.array(list(columns.values())).swapaxes(0, 1)  # (score, vehicle)
+        vehicles = totals.shape[1]
         random = np.random.default_rng(seed)
         means = np.empty((len(columns), resamples))
         for sample in means.T:
-            drawn = random.integers(len(vehicles), size=len(vehicles))
-            weights = np.bincount(drawn, minlength=len(vehicles))
+            drawn = random.integers(vehicles, size=vehicles)
+            weights = np.bincount(drawn, minlength=vehicles)
             with np.errstate(invalid="ignore"):
                 sample[:] = (totals @ weights) / (counts @ weights)
         return {

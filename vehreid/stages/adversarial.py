@@ -7,12 +7,10 @@ import torch
 from pytorch_lightning.core.optimizer import LightningOptimizer
 from torch import Tensor, nn
 
-from vehreid.distributed import whole_batch
 from vehreid.models.architecture import VamiConfig
 from vehreid.models.heads import AttributeHeads
-from vehreid.models.vami.layers import LEAK
-from vehreid.models.vami.losses import feature_matching_loss, real_fake_loss
 from vehreid.models.vami.multi_view import MultiViewModel
+from vehreid.models.vami.objectives import OBJECTIVES, Judged
 from vehreid.models.vami.real_views import real_generator
 from vehreid.stages.base import Batch, Stage
 from vehreid.stages.settings import AdversarialSettings
@@ -30,6 +28,7 @@ class AdversarialStage(Stage[Settings]):
 
     def build(self, architecture: VamiConfig, classes: Mapping[str, int]) -> None:
         self.automatic_optimization = False
+        self.objective = OBJECTIVES[self.settings.objective]
         self.model = MultiViewModel(architecture)
         self.real_generator = real_generator(architecture)
         self.heads = AttributeHeads(architecture.discriminator.features, classes)
@@ -59,28 +58,31 @@ class AdversarialStage(Stage[Settings]):
         # Real and generated batches pass apart, and only the generated ones, which are all that D
         # sees at test time, set its running statistics.
         with self.model.discriminator.leaving_statistics():
-            of_real = self.model.discriminator(real, batch.inputs)
-        of_fake = self.model.discriminator(fake, batch.inputs)
-        real_fake = real_fake_loss(self.real_fake_head(of_real), self.real_fake_head(of_fake))
+            of_real = self.judge(real, batch)
+        of_fake = self.judge(fake, batch)
+        real_fake = self.objective.discriminator_loss(of_real, of_fake)  # eq. 5
         self.log_means(real_fake=real_fake)
-        attributes = self.attribute_loss(self.heads(of_real), batch)
-        return real_fake + attributes + self.identity_loss(of_fake, batch)
+        attributes = self.attribute_loss(self.heads(of_real.features), batch)
+        identity = self.identity_loss(of_fake.features, batch)
+        return real_fake + self.settings.attribute_weight * attributes + identity
 
     def generator_loss(self, real: Tensor, fake: Tensor, batch: Batch) -> Tensor:
         with self.model.discriminator.leaving_statistics():
-            of_real = self.model.discriminator(real, batch.inputs)
-            of_fake = self.model.discriminator(fake, batch.inputs)
-        # D's fourth layer, taken after its activation: BatchNorm alone fixes the mean.
-        layer4 = [whole_batch(nn.functional.leaky_relu(x, LEAK)) for x in (of_real, of_fake)]
-        matching = feature_matching_loss(*layer4)  # eq. 5
+            of_real, of_fake = self.judge(real, batch), self.judge(fake, batch)
+        matching = self.objective.generator_loss(of_real, of_fake)  # eq. 5
         self.log_means(matching=matching)
-        return self.settings.matching_weight * matching + self.identity_loss(of_fake, batch)
+        identity = self.identity_loss(of_fake.features, batch)
+        return self.settings.matching_weight * matching + identity
 
     def identity_loss(self, inferred: Tensor, batch: Batch) -> Tensor:
         """What D and G_f both want: an inferred feature that tells which vehicle it is."""
         logits = self.heads(inferred)
         self.log_accuracies(logits, batch)
-        return self.attribute_loss(logits, batch)
+        return self.settings.attribute_weight * self.attribute_loss(logits, batch)
+
+    def judge(self, multi_view: Tensor, batch: Batch) -> Judged:
+        features = self.model.discriminator(multi_view, batch.inputs)
+        return Judged(features, self.real_fake_head(features))
 
     def descend(self, optimizer: LightningOptimizer, loss: Tensor) -> None:
         self.manual_backward(loss)

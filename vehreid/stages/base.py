@@ -28,7 +28,7 @@ class Batch:
     real_views: Tensor | None = None  # (B, V * C, h, w): the same vehicle from every viewpoint
 
 
-# Applies a function to every batch of a split and returns its results for the whole split, in order.
+# Applies a function to every batch of a split and returns the results in row order.
 Collect = Callable[[Callable[[Batch], dict[str, Tensor]]], dict[str, Tensor]]
 
 

@@ -2,8 +2,7 @@
 
 from torch import Tensor
 
-from vehreid.distributed import whole_batch
-from vehreid.models.vami.losses import contrastive_loss
+from vehreid.models.vami.pair_loss import pair_loss
 from vehreid.stages.adversarial import AdversarialStage
 from vehreid.stages.base import Batch
 from vehreid.stages.settings import ContrastiveSettings
@@ -15,11 +14,9 @@ class ContrastiveStage(AdversarialStage[ContrastiveSettings]):
     frozen = ("fnet", "real_generator")
 
     def identity_loss(self, inferred: Tensor, batch: Batch) -> Tensor:
-        pairs = contrastive_loss(
-            whole_batch(inferred),
-            whole_batch(batch.labels["vehicle"]),
-            self.settings.margin,
-            self.settings.positive_share,
+        settings = self.settings
+        pairs = pair_loss(
+            inferred, batch.labels["vehicle"], settings.margin, settings.positive_share
         )
         self.log_means(pairs=pairs)
-        return super().identity_loss(inferred, batch) + self.settings.pair_weight * pairs
+        return super().identity_loss(inferred, batch) + settings.pair_weight * pairs

@@ -11,12 +11,13 @@ from vehreid.models.embedder import unit
 from vehreid.models.heads import AttributeHeads
 from vehreid.models.vami.centres import central_features
 from vehreid.models.vami.fnet import SingleViewModel
+from vehreid.models.vami.pair_loss import pair_loss
 from vehreid.stages.base import Batch, Collect, Stage
-from vehreid.stages.settings import PixelStageSettings
+from vehreid.stages.settings import FNetSettings
 from vehreid.viewpoints import UNKNOWN
 
 
-class FNetStage(Stage[PixelStageSettings]):
+class FNetStage(Stage[FNetSettings]):
     name = "fnet"
     reads = "images"
     ignores: ClassVar[dict[str, Any]] = {
@@ -32,9 +33,16 @@ class FNetStage(Stage[PixelStageSettings]):
         self.fnet_heads = AttributeHeads(architecture.fnet.features, classes)
 
     def training_step(self, batch: Batch) -> Tensor:
-        described = self.model.fnet(batch.inputs)
+        settings, described = self.settings, self.model.fnet(batch.inputs)
         logits = self.fnet_heads(described.features) | {"viewpoint": described.view_logits}
-        loss = self.attribute_loss(logits, batch, self.settings.label_smoothing)
+        loss = self.attribute_loss(logits, batch, settings.label_smoothing)
+        if settings.pair_weight:  # the single-view baselines
+            loss = loss + settings.pair_weight * pair_loss(
+                described.features,
+                batch.labels["vehicle"],
+                settings.margin,
+                settings.positive_share,
+            )
         self.log_means(loss=loss)
         self.log_accuracies(logits, batch)
         return loss

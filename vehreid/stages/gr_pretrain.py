@@ -17,7 +17,7 @@ class GrPretrainStage(Stage[StageSettings]):
     needs = ("fnet",)
     frozen = ("fnet",)
     reads = "maps and real views"
-    ignores: ClassVar[dict[str, Any]] = {"attention": True, "generator": {"dropout"}}
+    ignores: ClassVar[dict[str, Any]] = {"attention": True, "generator": {"dropout", "pointwise"}}
 
     model: RealViewsModel
 

@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from vehreid.distributed import whole_batch
 from vehreid.models.architecture import PsaConfig
 from vehreid.models.heads import classification_loss
 from vehreid.models.psa.backbone import Backbone
@@ -46,17 +45,16 @@ class PsaStage(Stage[PsaSettings]):
 
         logits = self.whole_head(features.whole[:, None])[:, 0]
         identity = classification_loss(logits, vehicles, settings.label_smoothing)  # eq. 6
-        triplet = triplet_loss(
-            whole_batch(features.before_norm), whole_batch(vehicles), settings.margin
-        )
+        triplet = triplet_loss(features.before_norm, vehicles, settings.margin)  # eq. 7
         regions = self.model.regions * classification_loss(  # eq. 8 and 9
             self.region_heads(features.regions).flatten(0, 1),
             vehicles.repeat_interleave(self.model.regions),
             settings.label_smoothing,
         )
-        loss = identity + triplet + settings.region_weight * regions  # eq. 4 and 5
+        # eq. 4 and 5
+        loss = identity + settings.triplet_weight * triplet + settings.region_weight * regions
 
-        cells = torch.special.entr(features.attention.detach()).sum(dim=1).exp().mean()
+        cells = torch.special.entr(features.attention.detach()).sum(dim=(1, 2, 3)).exp().mean()
         self.log_means(
             loss=loss, identity=identity, triplet=triplet, regions=regions, attended_cells=cells
         )

@@ -36,21 +36,37 @@ class PixelStageSettings(StageSettings):
     label_smoothing: float = Field(ge=0, lt=1)
 
 
-class AdversarialSettings(StageSettings):
-    matching_weight: NonNegativeFloat
-
-
-class ContrastiveSettings(AdversarialSettings):
-    images_per_vehicle: int = Field(ge=2)
+class PairSettings(StageSettings):
     pair_weight: NonNegativeFloat
     margin: float = Field(gt=0, le=2)  # unit vectors are at most 2 apart
     positive_share: float = Field(gt=0, lt=1)
+
+    @model_validator(mode="after")
+    def _batch_holds_pairs(self) -> Self:
+        if self.pair_weight and not self.images_per_vehicle:
+            raise ValueError("a pair_weight needs images_per_vehicle, or batches hold few pairs")
+        return self
+
+
+class FNetSettings(PairSettings, PixelStageSettings):
+    pass
+
+
+class AdversarialSettings(StageSettings):
+    objective: Literal["feature_matching", "regular", "l2"]
+    matching_weight: NonNegativeFloat  # of G_f's part of the objective
+    attribute_weight: NonNegativeFloat
+
+
+class ContrastiveSettings(PairSettings, AdversarialSettings):
+    pass
 
 
 class PsaSettings(PixelStageSettings):
     images_per_vehicle: int = Field(ge=2)
     backbone_lr: PositiveFloat
     margin: NonNegativeFloat
+    triplet_weight: NonNegativeFloat
     region_weight: NonNegativeFloat
 
 
@@ -60,7 +76,7 @@ StageName = Literal["fnet", "attention", "gr_pretrain", "adversarial", "contrast
 class Stages(Config):
     """A job has the settings of its own method's stages."""
 
-    fnet: PixelStageSettings | None = None
+    fnet: FNetSettings | None = None
     attention: StageSettings | None = None
     gr_pretrain: StageSettings | None = None
     adversarial: AdversarialSettings | None = None

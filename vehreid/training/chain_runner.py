@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import torch
 
@@ -12,9 +12,10 @@ from vehreid.distributed import from_all, from_first, rank
 from vehreid.fingerprint import digest
 from vehreid.inference.model_file import read_header, read_tensors, write_tensors
 from vehreid.models.architecture import VamiConfig
+from vehreid.models.vami.fnet import FNet
 from vehreid.stages.base import Stage, Weights
-from vehreid.training.callbacks.history import Row
 from vehreid.training.callbacks.progress import StageProgress
+from vehreid.training.callbacks.retrieval import Row
 from vehreid.training.chain import Step, weights_digest
 from vehreid.training.datamodule import ImageBatches, StageBatches
 from vehreid.training.fit import fit
@@ -45,7 +46,7 @@ class ChainRunner:
         self.job, self.table, self.hardware = job, table, hardware
         self.steps = {step.name: step for step in steps}
         self.store = Store(job.cache_dir)
-        self.sweep = job.sweep and str(job.sweep.folder)
+        self.sweep = str(job.sweep.folder) if job.sweep else None
         self.weights: Weights = {}  # each network, as the latest stage left it
         self.results: dict[str, StageResult] = {}
 
@@ -80,13 +81,14 @@ class ChainRunner:
         """A stage's networks as the chain has them now, ready to embed."""
         return self._build(self.steps[name], self.weights).to(self.hardware.device).eval()
 
-    def label_missing_viewpoints(self) -> None:
+    def label_missing_viewpoints(self) -> list[str]:
         """Let the trained F-Net label the training images that have no viewpoint."""
-        rows, fnet = self.table.lacking_viewpoint, self.finished("fnet").model.fnet
+        rows, fnet = self.table.lacking_viewpoint, self._fnet()
         found = self.image_batches().collect(
             rows, lambda batch: {"view": fnet(batch.inputs).view_logits.argmax(dim=1)}, "Labelling"
         )
         self.table = self.table.with_viewpoints(rows, found["view"].numpy())
+        return [self.table.view_names[view] for view in found["view"]]
 
     def image_batches(self) -> ImageBatches:
         return ImageBatches(self.table, self.pixels, self.hardware.device)
@@ -100,8 +102,11 @@ class ChainRunner:
         assert isinstance(self.job.model, VamiConfig)
         key = digest(self.pixels.key, self.steps["fnet"].key, self.results["fnet"].weights)
         file = self.job.cache_dir / "arrays" / f"maps-{key}.bin"
-        conv4 = self.finished("fnet").model.fnet.conv4
+        conv4 = self._fnet().conv4
         return Maps(self.pixels, conv4, self.job.model.map_shape, self.hardware.device, file)
+
+    def _fnet(self) -> FNet:
+        return cast(FNet, self.finished("fnet").model.fnet)
 
     def _train(self, step: Step, entry: Entry, report: Callable[[list[Row]], None]) -> None:
         source = self.pixels if step.stage.reads == "images" else self.maps
@@ -139,12 +144,11 @@ class ChainRunner:
         return self.store.entry(step.name, step.key, [results[need].weights for need in step.needs])
 
     def _status(self, step: Step, entry: Entry) -> Status:
-        if entry.result.exists():
-            # A sweep retrains a stage once, not once for each of its jobs.
-            if step.name not in self.job.retrain or (
-                self.sweep and _stored(entry).sweep == self.sweep
-            ):
-                return "reused"
+        # A sweep retrains a stage once, not once for each of its jobs.
+        if entry.result.exists() and (
+            step.name not in self.job.retrain or (self.sweep and _stored(entry).sweep == self.sweep)
+        ):
+            return "reused"
         return "resumed" if entry.checkpoint.exists() else "trained"
 
     def _reason(self, step: Step, status: Status) -> str:

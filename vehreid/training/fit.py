@@ -17,9 +17,9 @@ from pytorch_lightning.utilities.warnings import PossibleUserWarning
 from vehreid.distributed import rank, world_size
 from vehreid.stages.base import Stage
 from vehreid.training.callbacks.divergence import StopOnDivergence
-from vehreid.training.callbacks.history import History, Row
+from vehreid.training.callbacks.history import History
 from vehreid.training.callbacks.resuming import AtomicCheckpoints, Resumable
-from vehreid.training.callbacks.retrieval import RetrievalScores
+from vehreid.training.callbacks.retrieval import RetrievalScores, Row
 from vehreid.training.datamodule import StageBatches
 
 
@@ -30,7 +30,7 @@ class Fitted:
 
 
 class StartedElsewhere(LightningEnvironment):
-    """The ranks exist already. Lightning sees each as a machine with one device, and starts none."""
+    """The ranks exist already. Lightning sees each as a machine with one device."""
 
     @property
     def creates_processes_externally(self) -> bool:

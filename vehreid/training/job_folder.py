@@ -1,11 +1,9 @@
 """The folder that a job leaves its results in."""
 
-import csv
-import io
 import json
 import re
 import secrets
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +19,7 @@ from vehreid.training.job import Job
 from vehreid.training.locks import job_lock
 
 MODEL, METRICS, CONFIG = "model.safetensors", "metrics.json", "config.yaml"
-HISTORY, VIEWPOINTS = "history.csv", "viewpoints.csv"
+HISTORY, VIEWPOINTS, BY_VEHICLE = "history.csv", "viewpoints.csv", "by_vehicle.json"
 
 
 @dataclass(frozen=True)
@@ -63,13 +61,6 @@ class JobFolder:
 
     def write_json(self, name: str, values: Mapping[str, Any]) -> None:
         files.write(self.path / name, json.dumps(values, indent=2, allow_nan=False) + "\n")
-
-    def write_csv(self, name: str, rows: Iterable[Mapping[str, Any]]) -> None:
-        rows, text = list(rows), io.StringIO()
-        writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
-        writer.writeheader()
-        writer.writerows(rows)
-        files.write(self.path / name, text.getvalue())
 
     def _mark(self) -> dict[str, str]:
         file = self.path / ".job.json"

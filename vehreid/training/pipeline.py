@@ -1,21 +1,25 @@
 """One job on one rank: check, plan, train what is missing, score and save."""
 
+import json
 import logging
 import secrets
 import time
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from torch import Tensor
 
-from vehreid.checks import check_dataset
+from vehreid import files
+from vehreid.checks import require_sound
 from vehreid.data.datasets import open_dataset
 from vehreid.data.digests import dataset_fingerprint
 from vehreid.data.readers import VIEWPOINT_HELP
+from vehreid.data.readers.viewpoint_files import write_viewpoints
 from vehreid.distributed import from_all, from_first, rank, world_size
 from vehreid.errors import InputError
 from vehreid.fingerprint import digest
-from vehreid.inference.evaluation import require_scorable, score_dataset
+from vehreid.inference.evaluation import score_dataset
 from vehreid.inference.model_file import write_model
 from vehreid.models.architecture import VamiConfig
 from vehreid.report.tables import print_job
@@ -53,14 +57,7 @@ def _prepare(job: Job, hardware: Hardware) -> ChainRunner:
     """Everything that can be refused before the work starts."""
     _require_shared_cache(job)
     dataset = open_dataset(job.dataset, job.synthetic, job.cache_dir)
-    report = check_dataset(
-        dataset, job.cache_dir, protocol=job.evaluation.protocol, decode_images=False
-    )
-    report.raise_if_fatal()
-    for problem in report.problems:
-        if problem.kind not in ("batch", "viewpoints"):  # these depend on the job; see below
-            log.warning(problem.message)
-    require_scorable(dataset, job.evaluation)
+    require_sound(dataset, job.evaluation, job.cache_dir, training=True)
 
     table = ImageTable.of(dataset)
     if isinstance(job.model, VamiConfig):
@@ -127,20 +124,10 @@ def _run_chain(
 
 
 def _label_viewpoints(runner: ChainRunner, folder: JobFolder) -> None:
-    lacking = set(runner.table.lacking_viewpoint.tolist())
-    runner.label_missing_viewpoints()
-    table = runner.table
+    predicted = runner.label_missing_viewpoints()
     if rank() == 0:
-        rows = (
-            {
-                "path": table.paths[row],
-                "viewpoint": table.view_names[table.labels["viewpoint"][row]],
-                "source": "model-labelled" if row in lacking else "given",
-            }
-            for row in table.train.tolist()
-        )
-        folder.write_csv(job_folder.VIEWPOINTS, rows)
-    log.info("F-Net labelled %s viewpoints: see %s", f"{len(lacking):,}", job_folder.VIEWPOINTS)
+        write_viewpoints(folder.path / job_folder.VIEWPOINTS, runner.table.dataset.train, predicted)
+    log.info("F-Net labelled %s viewpoints: see %s", f"{len(predicted):,}", job_folder.VIEWPOINTS)
 
 
 def _finish(
@@ -163,6 +150,10 @@ def _finish(
     query, gallery = table.query - table.test[0], table.gallery - table.test[0]
     pairs = {name: (rows.numpy()[query], rows.numpy()[gallery]) for name, rows in found.items()}
     scores = score_dataset(table.dataset, *pairs["plain"], job.evaluation, pairs.get("mirrored"))
+    test_only = replace(table.dataset, train=table.dataset.train[:0], val=table.dataset.val[:0])
+    test_set = dataset_fingerprint(test_only, job.cache_dir)
+    by_vehicle = scores.pop("by_vehicle") | {"test_set": test_set}
+    files.write(folder.path / job_folder.BY_VEHICLE, json.dumps(by_vehicle))
     last = stages[job.stage]
     if scores["protocol"] == table.dataset.protocol:  # the one that every epoch is scored by
         last |= {name: scores[name] for name in last.keys() & scores.keys()}

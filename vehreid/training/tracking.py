@@ -9,12 +9,13 @@ import numpy as np
 import wandb
 from numpy.typing import NDArray
 
+from vehreid import files
 from vehreid.data.records import Dataset
 from vehreid.distributed import rank
 from vehreid.inference.evaluation import top_matches
 from vehreid.inference.model import load
 from vehreid.report.pictures import attention_picture, matches_picture
-from vehreid.training.callbacks.history import Row
+from vehreid.training.callbacks.retrieval import Row
 from vehreid.training.job import Job, WandbConfig
 from vehreid.training.job_folder import HISTORY, MODEL, JobFolder
 from vehreid.training.wandb_run import wandb_run
@@ -35,7 +36,7 @@ class Tracker:
         self.history[stage] = list(rows)
         if rank() == 0:
             named = ({"stage": name} | row for name, rows in self.history.items() for row in rows)
-            self.folder.write_csv(HISTORY, named)
+            files.write_csv(self.folder.path / HISTORY, named)
 
     def log_result(
         self, metrics: dict[str, Any], dataset: Dataset, query: Embeddings, gallery: Embeddings

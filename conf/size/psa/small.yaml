@@ -1,7 +1,7 @@
 # @package _global_
 model:
   image_size: [96, 96]
-  backbone: {name: resnet18.tv_in1k}
+  backbone: {name: resnet18.tv_in1k, depth: 4, last_stride: 2}
   features: 128
 stages:
-  psa: {epochs: 8, batch_size: 32, schedule: cosine, shift: 0.08, jitter: 0.2, label_smoothing: 0.1}
+  psa: {epochs: 12, batch_size: 32, schedule: cosine, shift: 0.08, jitter: 0.2, label_smoothing: 0.1}

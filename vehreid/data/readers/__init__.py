@@ -29,7 +29,7 @@ class DatasetConfig(Config):
     root: Path | None = None
     viewpoints: Path | None = None
     val_fraction: float = Field(default=0, ge=0, lt=1)  # of the training vehicles
-    seed: int = 0
+    seed: int = Field(default=0, ge=0)
     test_size: int | None = None  # in vehicles; None is the smallest
     test_fraction: float = Field(default=0.25, gt=0, le=1)  # for data that has no split
 

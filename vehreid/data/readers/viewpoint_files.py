@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -21,7 +21,8 @@ from vehreid.data.readers.vami_labels import (
 )
 from vehreid.data.records import Dataset, Records
 from vehreid.errors import InputError
-from vehreid.viewpoints import UNKNOWN
+from vehreid.files import write_csv
+from vehreid.viewpoints import UNKNOWN, VIEWPOINTS
 
 log = logging.getLogger(__name__)
 
@@ -77,6 +78,18 @@ def with_viewpoints(dataset: Dataset, source: Path) -> Dataset:
         query=labelled(dataset.query),
         gallery=labelled(dataset.gallery),
     )
+
+
+def write_viewpoints(file: Path, records: Records, predicted: Iterable[str]) -> None:
+    """Write labels that `with_viewpoints` reads, with `predicted` in place of the unknown ones."""
+    guesses = iter(predicted)
+    rows = (
+        {"path": path, "viewpoint": next(guesses), "source": "model-labelled"}
+        if view == UNKNOWN
+        else {"path": path, "viewpoint": VIEWPOINTS[view], "source": "given"}
+        for path, view in zip(records.path.tolist(), records.viewpoint.tolist(), strict=True)
+    )
+    write_csv(file, rows)
 
 
 def _public_set(source: Path, dataset_name: str) -> _LabelSet | None:

@@ -3,12 +3,13 @@
 import torch
 from torch import Tensor, nn
 
+from vehreid.distributed import whole_batch
 from vehreid.models.distances import pairwise_distances
 
 
 def triplet_loss(features: Tensor, vehicles: Tensor, margin: float) -> Tensor:
     """Eq. 7, on each image's farthest positive and nearest negative (Hermans et al. 2017)."""
-    distances = pairwise_distances(features)
+    distances, vehicles = pairwise_distances(whole_batch(features)), whole_batch(vehicles)
     same = vehicles[:, None] == vehicles
     positive = distances.masked_fill(~same, 0).amax(dim=1)
     negative = distances.masked_fill(same, torch.inf).amin(dim=1)
@@ -16,7 +17,7 @@ def triplet_loss(features: Tensor, vehicles: Tensor, margin: float) -> Tensor:
 
 
 class IdentityHeads(nn.Module):
-    """A classifier of its own for each of several vectors: (B, heads, C) -> (B, heads, vehicles)."""
+    """A classifier for each of several vectors: (B, heads, C) -> (B, heads, vehicles)."""
 
     def __init__(self, heads: int, features: int, vehicles: int) -> None:
         super().__init__()

@@ -1,5 +1,6 @@
 """PSA's two branches over one backbone (section 3.2)."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -10,27 +11,31 @@ from vehreid.models.architecture import PsaConfig
 from vehreid.models.embedder import Embedder, unit
 from vehreid.models.psa.backbone import Backbone
 
+POOLS: dict[str, Callable[..., Tensor]] = {
+    "max": nn.functional.max_pool2d,
+    "mean": nn.functional.avg_pool2d,
+}
 
-def pyramid_pool(maps: Tensor, stripes: int) -> Tensor:
-    """The maximum over each run of 1 to stripes - 1 stripes: (B, C, H, W) -> (B, regions, C)."""
-    level = nn.functional.max_pool2d(maps, (maps.shape[2] // stripes, maps.shape[3]))
-    levels = [level]
-    for _ in range(stripes - 2):  # a run is two overlapping runs that are one stripe shorter
-        levels.append(nn.functional.max_pool2d(levels[-1], (2, 1), stride=1))
-    return torch.cat(levels, dim=2).flatten(2).transpose(1, 2)
+
+def pyramid_pool(maps: Tensor, stripes: int, pooling: str) -> Tensor:
+    """Pool each run of 1 to stripes - 1 stripes: (B, C, H, W) -> (B, regions, C)."""
+    pool = POOLS[pooling]
+    single = pool(maps, (maps.shape[2] // stripes, maps.shape[3]))  # (B, C, stripes, 1)
+    runs = [pool(single, (length, 1), stride=1) for length in range(1, stripes)]
+    return torch.cat(runs, dim=2).flatten(2).transpose(1, 2)
 
 
 def spatial_attention(maps: Tensor, damping: float) -> Tensor:
-    """Eq. 1 and 2, the softmax over positions of the channel sum: (B, C, H, W) -> (B, H * W)."""
-    activation = maps.sum(dim=1, dtype=torch.float32).flatten(1)
-    return (activation / maps.shape[1] ** damping).softmax(dim=1)
+    """Eq. 1 and 2, a softmax of the channel sums: (B, C, H, W) -> (B, 1, H, W)."""
+    activation = maps.sum(dim=1, keepdim=True, dtype=torch.float32)
+    return (activation / maps.shape[1] ** damping).flatten(1).softmax(dim=1).view_as(activation)
 
 
 class PsaFeatures(NamedTuple):
     before_norm: Tensor  # (B, 512), for the triplet loss
     whole: Tensor  # (B, 512)
     regions: Tensor  # (B, 20, 512)
-    attention: Tensor  # (B, H * W)
+    attention: Tensor  # (B, 1, H, W)
 
 
 class PsaModel(Embedder):
@@ -38,7 +43,7 @@ class PsaModel(Embedder):
 
     def __init__(self, config: PsaConfig) -> None:
         super().__init__()
-        self.stripes, self.damping = config.stripes, config.attention_damping
+        self.config = config
         self.regions = config.stripes * (config.stripes + 1) // 2 - 1
         self.backbone = Backbone(config.backbone)
         if config.image_size[0] % (multiple := self.backbone.stride * config.stripes):
@@ -54,16 +59,19 @@ class PsaModel(Embedder):
 
     def describe(self, images: Tensor) -> PsaFeatures:
         maps = self.backbone(images)  # (B, 2048, 24, 8)
-        attention = spatial_attention(maps, self.damping)
-        attended = (maps.flatten(2) @ attention[:, :, None]).squeeze(2)  # eq. 3, then pooling
-        before_norm = self.reduce_whole(attended)
-        regions = self.reduce_regions(pyramid_pool(maps, self.stripes))
+        attention = spatial_attention(maps, self.config.attention_damping)
+        # Eq. 3, with weights that average 1, to keep the features at a size that suits the margin.
+        attended = maps * (attention * attention[0].numel()).to(maps.dtype)
+        pooled = POOLS[self.config.whole_pooling](attended, maps.shape[2:])
+        before_norm = self.reduce_whole(pooled.flatten(1))
+        regions = self.reduce_regions(
+            pyramid_pool(maps, self.config.stripes, self.config.region_pooling)
+        )
         regions = self.norm_regions(regions.flatten(1)).view_as(regions)
         return PsaFeatures(before_norm, self.norm_whole(before_norm), regions, attention)
 
     def attention_maps(self, images: Tensor) -> Tensor:
-        maps = self.backbone(images)
-        return spatial_attention(maps, self.damping).view(-1, 1, *maps.shape[2:])
+        return self.describe(images).attention
 
     def forward(self, images: Tensor) -> Tensor:
         features = self.describe(images)

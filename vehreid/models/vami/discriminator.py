@@ -1,4 +1,4 @@
-"""D: tells real multi-view features from inferred ones, and yields the embedding (section 3.2.3)."""
+"""D: judges multi-view features, and yields the embedding (section 3.2.3)."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -2,29 +2,32 @@
 
 from torch import Tensor, nn
 
+from vehreid.models.architecture import GeneratorConfig
 from vehreid.models.vami.layers import activation, conv
 
 
-class ResidualBlock(nn.Module):
-    """Pre-activation, with two 3x3 convolutions."""
+class PlainBlock(nn.Sequential):
+    """Two pre-activated 3x3 convolutions."""
 
     def __init__(self, width: int) -> None:
-        super().__init__()
-        self.residual = nn.Sequential(
+        super().__init__(
             activation(width), conv(width, width), activation(width), conv(width, width)
         )
 
+
+class ResidualBlock(PlainBlock):
     def forward(self, maps: Tensor) -> Tensor:
-        return maps + self.residual(maps)
+        return maps + super().forward(maps)
 
 
 class Generator(nn.Sequential):
     """(B, 1280, 8, 8) -> (B, 512, 8, 8). Dropout on the input is G_f's noise."""
 
-    def __init__(self, inputs: int, width: int, blocks: int, dropout: float = 0.0) -> None:
+    def __init__(self, inputs: int, config: GeneratorConfig, blocks: int, dropout: float) -> None:
+        block = ResidualBlock if config.residual else PlainBlock
         super().__init__(
             nn.Dropout(dropout),
-            conv(inputs, width, kernel=1),
-            *(ResidualBlock(width) for _ in range(blocks)),
-            activation(width),
+            conv(inputs, config.width, kernel=1),
+            *(block(config.width) for _ in range(blocks)),
+            activation(config.width),
         )

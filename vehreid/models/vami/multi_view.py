@@ -15,24 +15,24 @@ class MultiViewModel(AttentiveModel):
 
     def __init__(self, config: VamiConfig) -> None:
         super().__init__(config)
-        inputs = (len(config.views) if config.attention else 2) * config.map_shape[0]
-        sizes = config.generator
-        self.generator = Generator(inputs, sizes.width, sizes.blocks, sizes.dropout)
+        sizes, channels = config.generator, config.map_shape[0]
+        self.noise_channels = 0 if config.attention or sizes.pointwise else channels
+        inputs = (len(config.views) if config.attention else 1) * channels + self.noise_channels
+        blocks = 0 if sizes.pointwise else sizes.blocks
+        self.generator = Generator(inputs, sizes, blocks, sizes.dropout)
         self.discriminator = Discriminator(config)
 
     def condition(self, maps: Tensor, own_view: Tensor) -> Tensor:
         """G_f's input, concat({x_v}): (B, 256, 8, 8) -> (B, 1280, 8, 8)."""
         if self.attention is None:
-            noise = torch.randn_like(maps) if self.training else torch.zeros_like(maps)
-            return torch.cat([maps, noise], dim=1)
+            noise = torch.zeros_like(maps[:, : self.noise_channels])
+            return torch.cat([maps, noise.normal_() if self.training else noise], dim=1)
         weights = self.attend(maps).weights
         is_own = own_view[:, None] == torch.arange(weights.shape[1], device=maps.device)
         masks = torch.where(is_own[:, :, None, None], 1.0, weights)
-        # Multiplied channels-last, (B, 8, 8, V, C), so that joining the views copies nothing.
-        masked = (
-            masks.permute(0, 2, 3, 1).contiguous()[..., None]
-            * maps.permute(0, 2, 3, 1)[..., None, :]
-        )
+        # Multiplied as (B, 8, 8, V, C), so that joining the views channels-last copies nothing.
+        masks = masks.permute(0, 2, 3, 1).contiguous().unsqueeze(4)
+        masked = masks * maps.permute(0, 2, 3, 1).unsqueeze(3)
         return masked.flatten(3).permute(0, 3, 1, 2)
 
     def embed_maps(self, maps: Tensor) -> Tensor:

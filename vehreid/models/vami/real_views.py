@@ -11,7 +11,7 @@ from vehreid.models.vami.generator import Generator
 
 def real_generator(config: VamiConfig) -> Generator:
     inputs = len(config.views) * config.map_shape[0]
-    return Generator(inputs, config.generator.width, config.generator.blocks)
+    return Generator(inputs, config.generator, config.generator.blocks, dropout=0)
 
 
 class RealViewsModel(SingleViewModel):

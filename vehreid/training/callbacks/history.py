@@ -7,13 +7,11 @@ from typing import Any
 from pytorch_lightning import Callback, LightningModule, Trainer
 
 from vehreid.stages.base import Stage, Weights
-from vehreid.training.callbacks.retrieval import RetrievalScores
-
-Row = dict[str, float]
+from vehreid.training.callbacks.retrieval import RetrievalScores, Row
 
 
 class History(Callback):
-    """The last epoch is kept, unless there are validation vehicles to pick one. Test never picks."""
+    """The last epoch is kept, unless validation vehicles pick one. Test vehicles never do."""
 
     def __init__(self, retrieval: RetrievalScores, report: Callable[[list[Row]], None]) -> None:
         self.retrieval, self.report = retrieval, report

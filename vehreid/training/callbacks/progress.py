@@ -6,7 +6,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from rich import progress
 
 from vehreid.console import console
-from vehreid.training.callbacks.history import Row
+from vehreid.training.callbacks.retrieval import Row
 
 
 class StageProgress(Callback):

@@ -7,11 +7,15 @@ import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
+from vehreid.data.records import Records
+from vehreid.data.sampling import Rows
 from vehreid.distributed import from_first, rank
 from vehreid.inference.evaluation import score_embeddings
 from vehreid.stages.base import Batch
 from vehreid.training.gathering import RowResults
 from vehreid.training.table import ImageTable
+
+Row = dict[str, float]  # named figures of one epoch
 
 
 class RetrievalScores(Callback):
@@ -24,7 +28,7 @@ class RetrievalScores(Callback):
     def __init__(self, table: ImageTable) -> None:
         self.table = table
         self.results = RowResults()
-        self.scores: dict[str, float] = {}  # of the current epoch
+        self.scores: Row = {}  # of the current epoch
 
     def on_train_epoch_start(self, trainer: Trainer, stage: LightningModule) -> None:
         self.scores = {}
@@ -48,25 +52,21 @@ class RetrievalScores(Callback):
         self.scores = from_first(self._score(results) if rank() == 0 else {})
         stage.log_dict(self.scores, sync_dist=True, reduce_fx="max")
 
-    def _score(self, results: dict[str, Tensor]) -> dict[str, float]:
+    def _score(self, results: dict[str, Tensor]) -> Row:
         table, dataset = self.table, self.table.dataset
         first = len(table.train)  # the results start after the training rows
         embeddings = results.pop("embedding").numpy()
-        splits = {"test": (table.query, table.gallery, dataset.query, dataset.gallery, table.test)}
-        if len(table.val):
-            splits["val"] = (table.val, table.val, dataset.val, dataset.val, table.val)
-        scores = {}
-        for split, (query, gallery, *records, rows) in splits.items():
+
+        def score(split: str, query: Rows, gallery: Rows, records: tuple[Records, Records]) -> Row:
             vectors = embeddings[query - first], embeddings[gallery - first]
             found = score_embeddings(*vectors, *records, dataset.protocol).summary()
-            found |= {
-                name: values[rows - first].nanmean().item() for name, values in results.items()
+            rows = np.union1d(query, gallery) - first
+            found |= {name: values[rows].nanmean().item() for name, values in results.items()}
+            return {
+                f"{split}_{k}": v for k, v in found.items() if v is not None and not np.isnan(v)
             }
-            scores |= {
-                f"{split}_{name}": value for name, value in found.items() if _is_number(value)
-            }
+
+        scores = score("test", table.query, table.gallery, (dataset.query, dataset.gallery))
+        if len(table.val):
+            scores |= score("val", table.val, table.val, (dataset.val, dataset.val))
         return scores
-
-
-def _is_number(value: float | None) -> bool:
-    return value is not None and not np.isnan(value)

@@ -1,0 +1,3 @@
+objective: ${stages.${.name}.objective}
+matching_weight: ${stages.${.name}.matching_weight}
+attribute_weight: ${stages.${.name}.attribute_weight}

@@ -1,0 +1,30 @@
+"""The `vehreid` tools. Each command imports what it needs when it runs, so that help is instant."""
+
+import sys
+
+import typer
+
+from vehreid.cli import datasets, store
+from vehreid.console import show_error, show_notices
+from vehreid.errors import InputError
+
+app = typer.Typer(
+    help="Tools for vehicle re-identification. To train, run `python -m vehreid.run`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(datasets.check)
+app.command()(datasets.evaluate)
+app.command()(datasets.label_viewpoints)
+app.add_typer(store.app, name="store")
+
+
+def main() -> None:
+    show_notices()
+    try:
+        app()
+    except (InputError, OSError) as error:
+        show_error(error)
+        sys.exit(1)
