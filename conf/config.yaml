@@ -8,6 +8,8 @@ defaults:
   - optional variant: ${model}_${dataset}
   - trainer: default
   - logger: wandb
+  - ablation: null  # one row of a paper's table
+  - experiment: null  # a whole table, or a recipe
   - override hydra/job_logging: warnings
   - override hydra/help: vehreid
 
@@ -15,6 +17,12 @@ seed: 0  # of the weights and the batches; the data has dataset.seed
 output_dir: null  # outputs/STAGE-KEY; in a sweep, the parent of the jobs' folders
 cache_dir: ${oc.env:VEHREID_CACHE,${oc.env:XDG_CACHE_HOME,'~/.cache'}/vehreid}
 retrain: []  # stages to train again although they are stored
+ablation: null
+
+# Values that one group sets for another.
+shared:
+  val_fraction: 0.0  # sweeps hold vehicles out, unless the dataset has some set aside
+  control_epochs: 365  # as many as VAMI's five stages have
 
 # What dataset=synthetic renders.
 synthetic:
@@ -46,5 +54,5 @@ hydra:
   run:
     dir: .
   sweep:
-    dir: outputs/.sweeps/${now:%Y%m%d-%H%M%S-%f}
+    dir: ${expanduser:${cache_dir}}/sweeps/${now:%Y%m%d-%H%M%S-%f}
     subdir: .

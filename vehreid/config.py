@@ -28,6 +28,15 @@ def parse(kind: type[C], values: Mapping[str, Any]) -> C:
         raise InputError("\n  ".join(["Bad settings:", *problems])) from None
 
 
+def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings under dotted keys, as users type them."""
+    flat = {}
+    for key, value in values.items():
+        nested = isinstance(value, Mapping)
+        flat |= flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
+    return flat
+
+
 def _describe(problem: ErrorDetails) -> str:
     # Pydantic adds the model's name to the path; users never type it.
     path = [str(part) for part in problem["loc"]]

@@ -6,3 +6,4 @@ defaults:
 
 dataset:
   name: synthetic
+  val_fraction: 0.0  # it has validation vehicles of its own

@@ -1,7 +1,6 @@
 """The stages that a job needs, in order, each with everything that can change its result."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import safetensors.torch
 import torch
 
+from vehreid.config import flatten
 from vehreid.data.sampling import BatchShape, fit_batch
 from vehreid.distributed import world_size
 from vehreid.errors import InputError
@@ -84,7 +84,7 @@ def plan_chain(job: Job, table: ImageTable, data: str, precision: str) -> list[S
             "stage": {need: steps[need].key for need in needs},
             "code": code_digests(stage.__module__, fit.__name__),
         }
-        steps[name] = Step(stage, settings, batch, needs, outside, dict(_flatten(recipe)))
+        steps[name] = Step(stage, settings, batch, needs, outside, flatten(recipe))
 
     add(job.stage)
     if strangers := set(job.retrain) - steps.keys():
@@ -115,11 +115,3 @@ def _outside_weights(
                 )
             weights[key] = offered[key]
     return weights
-
-
-def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in values.items():
-        if isinstance(value, Mapping):
-            yield from _flatten(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value

@@ -77,6 +77,16 @@ class ChainRunner:
         report(result.epochs)
         return status, result
 
+    def set_up(self, step: Step) -> tuple[Stage[Any], StageBatches]:
+        """A stage and its batches, before its first step."""
+        source = self.pixels if step.stage.reads == "images" else self.maps
+        seed = int(digest(self.job.seed, step.name), 16)
+        torch.manual_seed(seed)
+        stage = self._build(step, self.weights | step.outside_weights)
+        return stage, StageBatches(
+            self.table, source, self.hardware.device, stage, step.batch, seed
+        )
+
     def finished(self, name: str) -> Stage[Any]:
         """A stage's networks as the chain has them now, ready to embed."""
         return self._build(self.steps[name], self.weights).to(self.hardware.device).eval()
@@ -109,13 +119,9 @@ class ChainRunner:
         return cast(FNet, self.finished("fnet").model.fnet)
 
     def _train(self, step: Step, entry: Entry, report: Callable[[list[Row]], None]) -> None:
-        source = self.pixels if step.stage.reads == "images" else self.maps
+        stage, data = self.set_up(step)
         if rank() == 0:
             entry.begin(step.recipe)
-        seed = int(digest(self.job.seed, step.name), 16)
-        torch.manual_seed(seed)
-        stage = self._build(step, self.weights | step.outside_weights)
-        data = StageBatches(self.table, source, self.hardware.device, stage, step.batch, seed)
         progress = StageProgress(step.name, step.settings.epochs)
 
         def on_epoch(rows: list[Row]) -> None:

@@ -1,6 +1,7 @@
 """From what Hydra composed to a typed job. Nothing past here sees a `DictConfig`."""
 
 import difflib
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, cast
@@ -17,6 +18,8 @@ from vehreid.errors import InputError
 from vehreid.fingerprint import digest
 from vehreid.training.job import Job, Sweep, WandbConfig
 from vehreid.training.wandb_run import reporting_refusal
+
+OmegaConf.register_new_resolver("expanduser", os.path.expanduser, replace=True)
 
 
 def typed_job(config: DictConfig, sweep: Sweep | None = None) -> Job:
@@ -36,6 +39,7 @@ def _plain_values(config: DictConfig) -> dict[str, Any]:
     # `stage` points at its entry in `stages` wherever the user has not overridden it.
     name = values["stage"].pop("name")
     values["stages"][name] = values["stages"].get(name, {}) | values["stage"]
+    del values["shared"]  # it has done its work, in interpolations
     return values | {"stage": name}
 
 

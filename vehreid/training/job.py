@@ -68,6 +68,7 @@ class Job(Config):
     stages: Stages
     model: Architecture
     size: str
+    ablation: str | None
     dataset: DatasetConfig
     synthetic: SyntheticConfig
     evaluation: EvaluationConfig

@@ -52,6 +52,10 @@ class JobFolder:
                     for name in (HISTORY, VIEWPOINTS):  # of a job that never finished
                         (self.path / name).unlink(missing_ok=True)
                 files.write(self.path / CONFIG, yaml.safe_dump(job.resolved(), sort_keys=False))
+                if job.sweep:  # so that one sweep's jobs can be told from older ones
+                    link = job.sweep.folder / self.path.name
+                    link.unlink(missing_ok=True)
+                    link.symlink_to(self.path, target_is_directory=True)
             yield
 
     @property

@@ -40,7 +40,7 @@ log = logging.getLogger(__name__)
 def run_job(job: Job, hardware: Hardware) -> float | None:
     """Returns the validation mAP, if there are validation vehicles."""
     with reporting_refusal(job.logger if rank() == 0 else None, job.sweep):
-        runner = _prepare(job, hardware)
+        runner = prepare(job, hardware)
     job = runner.job
     folder = JobFolder.of(job, digest(runner.steps[job.stage].key, job.evaluation.model_dump()))
     if len(set(from_all(folder.key))) > 1:
@@ -53,7 +53,7 @@ def run_job(job: Job, hardware: Hardware) -> float | None:
     return stages[job.stage]["val_mAP"]
 
 
-def _prepare(job: Job, hardware: Hardware) -> ChainRunner:
+def prepare(job: Job, hardware: Hardware) -> ChainRunner:
     """Everything that can be refused before the work starts."""
     _require_shared_cache(job)
     dataset = open_dataset(job.dataset, job.synthetic, job.cache_dir)
@@ -157,7 +157,8 @@ def _finish(
     last = stages[job.stage]
     if scores["protocol"] == table.dataset.protocol:  # the one that every epoch is scored by
         last |= {name: scores[name] for name in last.keys() & scores.keys()}
-    metrics = scores | {"val_mAP": last["val_mAP"], "dataset": table.dataset.name, "stages": stages}
+    metrics = scores | {"val_mAP": last["val_mAP"], "dataset": table.dataset.name}
+    metrics |= {"precision": runner.hardware.precision, "stages": stages}
     folder.write_json(job_folder.METRICS, metrics)
     tracker.log_result(metrics, table.dataset, *pairs["plain"])
     print_job(metrics, folder.path)

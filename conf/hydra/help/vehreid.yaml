@@ -13,6 +13,7 @@ template: |
   dataset: synthetic, custom, veri, vehicleid, veriwild, vric
   size: paper, small, tiny
   logger: wandb, csv
+  experiment: single_view, vami_table1, vami_table2, vami_table3, vami_controls, psa_table3, psa_table4
 
   == Settings, each of which KEY=VALUE overrides ==
   $CONFIG

@@ -4,4 +4,12 @@ model:
   backbone: {name: resnet18.tv_in1k, depth: 4, last_stride: 2}
   features: 128
 stages:
-  psa: {epochs: 12, batch_size: 32, schedule: cosine, shift: 0.08, jitter: 0.2, label_smoothing: 0.1}
+  psa:
+    epochs: 10
+    batch_size: 32
+    backbone_lr: 1.0e-3
+    schedule: cosine
+    shift: 0.08
+    jitter: 0.2
+    label_smoothing: 0.1
+    region_weight: 0.2
