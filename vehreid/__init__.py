@@ -6,12 +6,19 @@ from typing import TYPE_CHECKING, Any
 from vehreid.errors import InputError
 
 if TYPE_CHECKING:
+    from vehreid.inference.export import export
+    from vehreid.inference.gallery import Gallery
     from vehreid.inference.model import load
     from vehreid.retrieval.evaluate import evaluate
 
-__all__ = ["InputError", "evaluate", "load"]
+__all__ = ["Gallery", "InputError", "evaluate", "export", "load"]
 
-_HOMES = {"evaluate": "vehreid.retrieval.evaluate", "load": "vehreid.inference.model"}
+_HOMES = {
+    "Gallery": "vehreid.inference.gallery",
+    "evaluate": "vehreid.retrieval.evaluate",
+    "export": "vehreid.inference.export",
+    "load": "vehreid.inference.model",
+}
 
 
 def __getattr__(name: str) -> Any:

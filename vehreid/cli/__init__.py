@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from vehreid.cli import compare, datasets, store
+from vehreid.cli import compare, datasets, export, gallery, store
 from vehreid.console import show_error, show_notices
 from vehreid.errors import InputError
 
@@ -19,6 +19,11 @@ app.command()(datasets.check)
 app.command()(datasets.evaluate)
 app.command()(datasets.label_viewpoints)
 app.command()(compare.compare)
+app.command()(gallery.index)
+app.command()(gallery.search)
+app.command()(gallery.remove)
+app.command()(gallery.calibrate)
+app.command()(export.export)
 app.add_typer(store.app, name="store")
 
 

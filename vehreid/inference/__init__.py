@@ -1,1 +1,1 @@
-"""Trained models at work: the model file, embedding and evaluation."""
+"""Trained models at work: the model file, embedding, evaluation, galleries and export."""

@@ -1,108 +1,76 @@
-"""A trained model, as users hold it."""
+"""A trained model, as users hold it. Only the library that runs it is imported."""
 
 import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from PIL import Image
-from torch import Tensor
 
-from vehreid.console import track
-from vehreid.data.images import ImageSource, decode_all
 from vehreid.errors import InputError
-from vehreid.inference.model_file import Header, read_model
-from vehreid.models.architecture import VamiConfig
-from vehreid.models.embedder import Embedder, to_images
-from vehreid.models.vami.attention import AttentiveModel
-from vehreid.models.vami.fnet import SingleViewModel
-from vehreid.models.vami.multi_view import MultiViewModel
-from vehreid.models.vami.real_views import RealViewsModel
+from vehreid.inference.batches import Images, Pixels, as_list, batches
+from vehreid.inference.header import Header
+from vehreid.models.architecture import Architecture
 
-Images = ImageSource | Iterable[ImageSource]
+PathLike = str | os.PathLike[str]
+Array = NDArray[np.float32]
 
-_VAMI_KINDS = {
-    model.kind: model for model in (SingleViewModel, AttentiveModel, RealViewsModel, MultiViewModel)
-}
+BATCH_SIZE = 64
 
 
-class Model:
+class Model(ABC):
     """Takes paths, PIL images or uint8 RGB arrays, of any size."""
 
-    def __init__(self, network: Embedder, header: Header, device: torch.device) -> None:
-        self.network = network.to(device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
-        self.architecture = header.model
-        self.device = device
+    suffix: ClassVar[str]  # of its kind of file
+    path: Path
+    header: Header
 
-    def embed(
-        self, images: Images, mirror: bool = False, batch_size: int = 64
-    ) -> NDArray[np.float32]:
+    @abstractmethod
+    def __init__(self, path: Path, device: str | None = None) -> None: ...
+
+    @property
+    def architecture(self) -> Architecture:
+        return self.header.model
+
+    def embed(self, images: Images, mirror: bool = False, batch_size: int = BATCH_SIZE) -> Array:
         """One unit vector per image. `mirror` averages it with that of the mirror image."""
-        embed = self.network.embed_with_mirror if mirror else self.network
-        return self._apply(embed, images, batch_size)
+        return self._apply(partial(self.embed_pixels, mirror=mirror), images, batch_size)
 
-    def viewpoints(self, images: Images, batch_size: int = 64) -> list[str]:
+    @abstractmethod
+    def embed_pixels(self, pixels: Pixels, mirror: bool = False) -> Array:
+        """`embed` for one batch that is already of the model's image size."""
+
+    @abstractmethod
+    def viewpoints(self, images: Images, batch_size: int = BATCH_SIZE) -> list[str]:
         """The side that F-Net takes each image to show."""
-        if not isinstance(self.architecture, VamiConfig):
-            raise InputError("Only VAMI's models predict viewpoints, and this one is PSA.")
-        logits = self._apply(lambda batch: self.network.fnet(batch).view_logits, images, batch_size)
-        return [self.architecture.views[view] for view in logits.argmax(axis=1)]
 
-    def attention_maps(self, images: Images, batch_size: int = 64) -> NDArray[np.float32]:
+    @abstractmethod
+    def attention_maps(self, images: Images, batch_size: int = BATCH_SIZE) -> Array:
         """(image, map, row, column): VAMI's map for each of its views, or PSA's one."""
-        return self._apply(self.network.attention_maps, images, batch_size)
 
-    @torch.inference_mode()
-    def _apply(
-        self, function: Callable[[Tensor], Tensor], images: Images, batch_size: int
-    ) -> NDArray[np.float32]:
-        if batch_size < 1:
-            raise InputError(f"batch_size must be at least 1, not {batch_size}")
-        listed, size = _as_list(images), self.architecture.image_size
-        if not listed:  # one blank image tells how wide the empty result is
-            return self._apply(function, np.zeros((*size, 3), np.uint8), 1)[:0]
-        results = []
-        with ThreadPoolExecutor(1) as ahead:  # the next batch is decoded while this one runs
-            decoding = ahead.submit(decode_all, listed[:batch_size], size)
-            for start in track(
-                range(batch_size, len(listed) + batch_size, batch_size), "Embedding"
-            ):
-                pixels = torch.from_numpy(decoding.result())
-                decoding = ahead.submit(decode_all, listed[start : start + batch_size], size)
-                results.append(function(to_images(pixels.to(self.device))).cpu().numpy())
+    def _apply(self, function: Callable[[Pixels], Array], images: Images, batch_size: int) -> Array:
+        size, results = self.architecture.image_size, []
+        for batch in batches(as_list(images), size, batch_size):
+            if batch.unreadable:
+                raise InputError("\n".join(batch.unreadable.values()))
+            results.append(function(batch.pixels))
+        if not results:  # one blank image tells how wide the empty result is
+            return function(np.zeros((1, *size, 3), np.uint8))[:0]
         return np.concatenate(results)
 
 
-def load(path: str | os.PathLike[str], device: str | None = None) -> Model:
-    """Open a model file, on a GPU if there is one and `device` does not say otherwise."""
-    header, weights = read_model(Path(path).expanduser())
-    with torch.device("meta"):  # no time is spent on weights that are about to be replaced
-        network = _build(header)
-    try:
-        network.load_state_dict(weights, assign=True)
-    except RuntimeError as error:
-        raise InputError(
-            f"{path} does not hold the weights that its header says: {error}"
-        ) from None
-    default = "cuda" if torch.cuda.is_available() else "cpu"
-    return Model(network, header, torch.device(device or default))
+def load(path: PathLike, device: str | None = None) -> Model:
+    """Open a model file or its ONNX export. A model file runs on a GPU if there is one."""
+    file = Path(path).expanduser()
+    if not file.is_file():
+        raise InputError(f"{file}: no such file")
+    if file.suffix.lower() == ".onnx":
+        from vehreid.inference.onnx_model import OnnxModel
 
+        return OnnxModel(file, device)
+    from vehreid.inference.torch_model import TorchModel
 
-def _build(header: Header) -> Embedder:
-    if not isinstance(header.model, VamiConfig):
-        from vehreid.models.psa.network import PsaModel  # timm takes seconds to import
-
-        return PsaModel(header.model)
-    if header.kind not in _VAMI_KINDS:
-        raise InputError(f"This version of vehreid knows no model of kind {header.kind!r}.")
-    return _VAMI_KINDS[header.kind](header.model)
-
-
-def _as_list(images: Images) -> list[ImageSource]:
-    is_one_array = isinstance(images, np.ndarray) and images.ndim in (2, 3)
-    if is_one_array or isinstance(images, str | os.PathLike | Image.Image):
-        return [images]  # type: ignore[list-item]
-    return list(images)
+    return TorchModel(file, device)

@@ -1,72 +1,62 @@
 """The model file: weights and a JSON header in one safetensors file. Opening it runs no code."""
 
+import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import safetensors
 import safetensors.torch
+import torch
 from torch import Tensor
 
 from vehreid import files
-from vehreid.config import Config, parse
 from vehreid.errors import InputError
+from vehreid.inference.header import METADATA_KEY, Header, parse_header, refusal
 from vehreid.models.architecture import Architecture
 from vehreid.models.embedder import Embedder
 
-FORMAT_VERSION = 1
-
-
-class Preprocessing(Config):
-    """How an image becomes the network's input. Normalisation is part of the network."""
-
-    channels: Literal["rgb"] = "rgb"
-    resize: Literal["bilinear_antialiased"] = "bilinear_antialiased"  # to the model's image_size
-    scale: Literal["0_to_1"] = "0_to_1"
-
-
-class Header(Config):
-    format_version: int = FORMAT_VERSION
-    kind: str
-    model: Architecture
-    preprocessing: Preprocessing = Preprocessing()
-    distance: Literal["euclidean"] = "euclidean"
-
 
 def write_model(path: Path, network: Embedder, architecture: Architecture) -> None:
-    header = Header(kind=network.kind, model=architecture)
-    # Where the pretrained weights lay is the trainer's business, and no use to anyone else.
-    text = header.model_dump_json(exclude={"model": {"backbone": {"file"}}})
-    write_tensors(path, network.state_dict(), text)
+    header, weights = Header(kind=network.kind, model=architecture), network.state_dict()
+    digest = _digest(header.to_json(), weights)
+    write_tensors(path, weights, header.model_copy(update={"digest": digest}).to_json())
 
 
 def read_model(path: Path) -> tuple[Header, dict[str, Tensor]]:
-    text, weights = read_header(path), read_tensors(path)
-    try:
-        values = json.loads(text)
-        if values["format_version"] > FORMAT_VERSION:
-            raise InputError(f"its format, {values['format_version']}, needs a newer vehreid")
-        return parse(Header, values), weights
-    except (ValueError, KeyError, TypeError) as error:
-        cause = error if isinstance(error, InputError) else "it has no vehreid model header"
-        raise InputError(f"{path} cannot be opened as a model: {cause}") from None
+    text = read_header(path)
+    header, weights = parse_header(text, path), read_tensors(path)
+    digest = _digest(text, weights)
+    if header.digest and header.digest != digest:
+        raise refusal(path, "it is damaged, for its contents do not match their digest")
+    return header.model_copy(update={"digest": digest}), weights
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], header: str) -> None:
     packed = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
-    files.write(path, safetensors.torch.save(packed, metadata={"vehreid": header}))
+    files.write(path, safetensors.torch.save(packed, metadata={METADATA_KEY: header}))
 
 
 def read_header(path: Path) -> str:
     with _opened(path) as file:
-        return (file.metadata() or {}).get("vehreid", "")
+        return (file.metadata() or {}).get(METADATA_KEY, "")
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
     with _opened(path) as file:
         return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+
+
+def _digest(header: str, weights: Mapping[str, Tensor]) -> str:
+    # From the header as written, so that a setting added later leaves a model's identity alone.
+    described = json.dumps(json.loads(header) | {"digest": ""}, sort_keys=True)
+    digest = hashlib.sha256(described.encode())
+    for name in sorted(weights):
+        digest.update(name.encode())
+        digest.update(weights[name].cpu().flatten().view(torch.uint8).numpy().data)
+    return digest.hexdigest()
 
 
 @contextmanager

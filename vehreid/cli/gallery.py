@@ -1,0 +1,118 @@
+"""Commands that build and search a gallery."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from vehreid.cli.datasets import Name, Root, Seed, TestFraction, TestSize, open_named
+from vehreid.cli.options import DEFAULT_CACHE, AsJson, CacheDir, Device, print_json
+from vehreid.errors import InputError
+
+Folder = Annotated[Path, Argument(metavar="GALLERY", help="The gallery's folder.")]
+Images = Annotated[list[Path], Argument(metavar="IMAGES...", help="Files or folders.")]
+
+
+def index(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A model.safetensors, or its export.")],
+    images: Images,
+    gallery: Annotated[Path, Option(help="The gallery's folder, which is made if need be.")],
+    index_type: Annotated[
+        str | None, Option(help="For FAISS, such as HNSW32 or IVF1024,SQ8. At first Flat: exact.")
+    ] = None,
+    device: Device = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add images to a gallery. Only the new and the changed are embedded."""
+    from vehreid.inference.gallery import Gallery
+    from vehreid.report.search_text import print_indexed, warn_unreadable
+
+    opened = Gallery(gallery, model, index_type, device)
+    indexed = opened.add(images)
+    warn_unreadable(indexed.unreadable.values())
+    (print_json if as_json else print_indexed)(asdict(indexed) | {"images": len(opened)})
+    if not (indexed.added or indexed.changed or indexed.moved or indexed.skipped):
+        raise InputError("No readable image was given.")
+
+
+def search(
+    gallery: Folder,
+    images: Images,
+    top: Annotated[int, Option(min=1, help="The most matches for each image.")] = 10,
+    threshold: Annotated[
+        float | None, Option(help="A distance, in place of the calibrated one. inf is none.")
+    ] = None,
+    effort: Annotated[int, Option(min=1, help="An IVF index's nprobe, or HNSW's efSearch.")] = 64,
+    picture: Annotated[Path | None, Option(help="Draw the matches in this PNG or JPEG.")] = None,
+    device: Device = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find each image's vehicle in a gallery. Once calibrated, it can answer "no match"."""
+    from vehreid.inference.gallery import Gallery
+    from vehreid.report.search_picture import write_picture
+    from vehreid.report.search_text import print_results, warn_unreadable
+
+    results = Gallery(gallery, device=device).search(images, top, threshold, effort)
+    warn_unreadable(result.error for result in results if result.error)
+    if as_json:
+        print_json([asdict(result) for result in results])
+    else:
+        print_results(results)
+    if all(result.error for result in results):
+        raise InputError("No readable image was given.")
+    if picture:
+        write_picture(picture, results)
+
+
+def remove(
+    gallery: Folder,
+    images: Annotated[
+        list[Path] | None, Argument(metavar="IMAGES...", help="Files or folders, as indexed.")
+    ] = None,
+    missing: Annotated[bool, Option("--missing", help="All whose files are gone.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Take images out of a gallery. Their files are left alone."""
+    from vehreid.inference.gallery import Gallery
+
+    if not images and not missing:
+        raise InputError("Say what to remove: images, folders or --missing.")
+    opened = Gallery(gallery)
+    counts = {"removed": opened.remove(images or [], missing), "images": len(opened)}
+    if as_json:
+        print_json(counts)
+    else:
+        print("{removed:,} removed. The gallery holds {images:,}.".format(**counts))
+
+
+def calibrate(
+    gallery: Folder,
+    false_match_rate: Annotated[
+        float, Option(help="The share of searches for an absent vehicle that may find a match.")
+    ] = 0.05,
+    dataset: Name = None,
+    root: Root = None,
+    test_size: TestSize = None,
+    test_fraction: TestFraction = 0.25,
+    seed: Seed = 0,
+    device: Device = None,
+    cache_dir: CacheDir = DEFAULT_CACHE,
+    as_json: AsJson = False,
+) -> None:
+    """Learn from a dataset's held-out vehicles when a search should answer "no match"."""
+    from vehreid.inference.gallery import Gallery
+    from vehreid.report.search_text import print_calibration
+
+    opened = Gallery(gallery, device=device)
+    data = open_named(dataset, root, None, test_size, test_fraction, seed, cache_dir)
+    reached = opened.calibrate(data, false_match_rate)
+    assert opened.calibration
+    result = {
+        "false_match_rate": false_match_rate,
+        "images": len(opened),
+        "threshold": opened.threshold(),
+        "largest_gallery": opened.calibration.largest_gallery,
+        "reached": asdict(reached),
+    }
+    (print_json if as_json else print_calibration)(result)

@@ -1,0 +1,54 @@
+"""A picture of a search: each query, and beside it its matches with their distances."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from PIL import Image, ImageDraw, ImageFont
+
+from vehreid.data.images import decode
+from vehreid.errors import InputError
+from vehreid.files import replacing
+from vehreid.inference.gallery import Result
+
+log = logging.getLogger(__name__)
+
+TILE, CAPTION, GAP = 112, 20, 6  # pixels
+MAX_QUERIES, MAX_MATCHES = 100, 20
+FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
+
+
+def write_picture(path: Path, results: Sequence[Result]) -> None:
+    if path.suffix.lower() not in FORMATS:
+        raise InputError(f"{path}: a picture's name must end in {', '.join(FORMATS)}")
+    widest = max(1, *(len(result.matches) for result in results))
+    if len(results) > MAX_QUERIES or widest > MAX_MATCHES:
+        log.warning("The picture stops at %d queries and %d matches", MAX_QUERIES, MAX_MATCHES)
+    rows, columns = min(len(results), MAX_QUERIES), 1 + min(widest, MAX_MATCHES)
+    sheet = Image.new("RGB", _corner(rows, columns), "white")
+    for row, result in enumerate(results[:rows]):
+        tiles = [_tile(result.query, "query")]
+        tiles += [_tile(m.path, f"{m.distance:.3f}") for m in result.matches[:MAX_MATCHES]]
+        if not result.matches and not result.error:
+            tiles.append(_tile(None, "no match"))
+        for column, tile in enumerate(tiles):
+            sheet.paste(tile, _corner(row, column))
+    with replacing(path) as partial:
+        sheet.save(partial, FORMATS[path.suffix.lower()])
+
+
+def _corner(row: int, column: int) -> tuple[int, int]:
+    after_query = 2 * GAP if column else 0
+    return GAP + column * (TILE + GAP) + after_query, GAP + row * (TILE + CAPTION + GAP)
+
+
+def _tile(path: str | None, caption: str) -> Image.Image:
+    tile = Image.new("RGB", (TILE, TILE + CAPTION), "#e6e6e6")
+    draw, font = ImageDraw.Draw(tile), ImageFont.load_default(14)
+    try:
+        if path:
+            tile.paste(Image.fromarray(decode(path, (TILE, TILE))))
+    except InputError:  # a gallery outlives its images' files
+        draw.text((TILE / 2, TILE / 2), "unreadable", "#666666", font, "mm")
+    draw.text((TILE / 2, TILE + CAPTION / 2), caption, "black", font, "mm")
+    return tile

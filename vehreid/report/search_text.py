@@ -1,0 +1,53 @@
+"""A gallery's answers, in the terminal."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from vehreid.inference.gallery import Result
+from vehreid.report.tables import percent
+
+log = logging.getLogger(__name__)
+
+
+def printable(text: str) -> str:
+    """A file name may hold control codes, or bytes that are no text. They are shown escaped."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def warn_unreadable(messages: Iterable[str]) -> None:
+    for message in messages:
+        log.warning("Left out %s", printable(message))
+
+
+def print_indexed(counts: Mapping[str, Any]) -> None:
+    numbers = {**counts, "unreadable": len(counts["unreadable"])}
+    shown = ["added", "skipped", *filter(numbers.get, ("changed", "moved", "unreadable"))]
+    listed = ", ".join(f"{numbers[name]:,} {name}" for name in shown)
+    print(f"{listed}. The gallery holds {counts['images']:,}.")
+
+
+def print_results(results: Iterable[Result]) -> None:
+    for result in results:
+        if result.error:
+            continue
+        print(printable(str(result.query)))
+        for rank, match in enumerate(result.matches, 1):
+            print(f"{rank:4}  {match.distance:.4f}  {printable(match.path)}")
+        if not result.matches:
+            limit = "" if result.threshold is None else f" nearer than {result.threshold:.4f}"
+            print(f"      no match{limit}")
+
+
+def print_calibration(result: Mapping[str, Any]) -> None:
+    reached = result["reached"]
+    print(
+        f"The threshold is {result['threshold']:.4f} for this gallery of {result['images']:,}, "
+        f"and follows its size up to {result['largest_gallery']:,}.\n"
+        f"Checked on {reached['vehicles']:,} other vehicles, with {reached['searches']:,} searches "
+        f"of {reached['gallery_size']:,} images at {reached['threshold']:.4f}:\n"
+        f"  false matches, % of searches  {percent(reached['false_match_rate'])} "
+        f"(chosen: {100 * result['false_match_rate']:g})\n"
+        f"  false matches, % of pairs     {100 * reached['pair_false_match_rate']:.2g}\n"
+        f"  true matches, % of searches   {percent(reached['true_match_rate'])}"
+    )
