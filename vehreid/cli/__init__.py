@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from vehreid.cli import compare, datasets, export, gallery, store
+from vehreid.cli import compare, datasets, export, gallery, report, store
 from vehreid.console import show_error, show_notices
 from vehreid.errors import InputError
 
@@ -18,6 +18,7 @@ app = typer.Typer(
 app.command()(datasets.check)
 app.command()(datasets.evaluate)
 app.command()(datasets.label_viewpoints)
+app.command()(report.report)
 app.command()(compare.compare)
 app.command()(gallery.index)
 app.command()(gallery.search)

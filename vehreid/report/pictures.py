@@ -19,7 +19,7 @@ def matches_picture(
     rows = []
     for query, paths, rights in zip(queries, matches, correct, strict=True):
         frames = [RIGHT if right else WRONG for right in rights]
-        rows.append([_framed(_photo(query)), *map(_framed, map(_photo, paths), frames)])
+        rows.append([_framed(thumbnail(query)), *map(_framed, map(thumbnail, paths), frames)])
     return _grid(rows)
 
 
@@ -27,23 +27,24 @@ def attention_picture(paths: Iterable[str], maps: NDArray[np.float32]) -> Image.
     """A row for each photo: the photo, then each of its maps, dark where the weight is low."""
     rows = []
     for path, own_maps in zip(paths, maps, strict=True):
-        photo = _photo(path)
-        rows.append([_framed(tile) for tile in (photo, *(_lit(photo, m) for m in own_maps))])
+        photo = thumbnail(path)
+        rows.append([_framed(tile) for tile in (photo, *(lit(photo, m) for m in own_maps))])
     return _grid(rows)
 
 
-def _photo(path: str) -> Image.Image:
-    return Image.fromarray(decode(path, (TILE, TILE)))
+def thumbnail(path: str, side: int = TILE) -> Image.Image:
+    return Image.fromarray(decode(path, (side, side)))
+
+
+def lit(photo: Image.Image, weights: NDArray[np.float32]) -> Image.Image:
+    """The photo at full brightness where the weight is highest, and dark where it is zero."""
+    light = Image.fromarray((40 + 215 * weights / weights.max()).astype(np.uint8))
+    mask = light.resize(photo.size, Image.Resampling.BILINEAR)
+    return Image.composite(photo, Image.new("RGB", photo.size), mask)
 
 
 def _framed(tile: Image.Image, colour: str = PLAIN) -> Image.Image:
     return ImageOps.expand(tile, FRAME, colour)
-
-
-def _lit(photo: Image.Image, weights: NDArray[np.float32]) -> Image.Image:
-    light = Image.fromarray((40 + 215 * weights / weights.max()).astype(np.uint8))
-    mask = light.resize(photo.size, Image.Resampling.BILINEAR)
-    return Image.composite(photo, Image.new("RGB", photo.size), mask)
 
 
 def _grid(rows: Sequence[Sequence[Image.Image]]) -> Image.Image:

@@ -1,0 +1,119 @@
+"""Charts, as SVG. No vehicle's or camera's name is drawn here: those go in the page's own text."""
+
+import io
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FormatStrFormatter, LogLocator, MaxNLocator, NullFormatter
+
+from vehreid.data.records import Records
+from vehreid.report.finished_job import Curves
+from vehreid.retrieval.distances import Floats
+from vehreid.retrieval.labels import encode, members
+from vehreid.retrieval.metrics import CMC_RANKS
+from vehreid.viewpoints import UNKNOWN
+
+# Okabe and Ito's colours, which stay apart under colour blindness.
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#222222", "#999999")
+# For each viewpoint: matplotlib's marker, and the character that stands for it in the page.
+MARKERS = {"^": "▲", "D": "◆", "s": "■", "P": "✚", "v": "▼"}
+
+_GREY = "#59636e"
+_STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "vehreid",  # the same job gives the same page
+    "text.parse_math": False,
+    "font.size": 9,
+    "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
+    "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#c5ccd3",
+    "axes.labelcolor": _GREY,
+    "axes.grid": True,
+    "grid.color": "#eceff2",
+    "xtick.color": _GREY,
+    "ytick.color": _GREY,
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+}
+
+
+@contextmanager
+def _chart(width: float, height: float) -> Iterator[tuple[Axes, io.BytesIO]]:
+    """The SVG is there once the block has ended."""
+    with matplotlib.rc_context(matplotlib.rcParamsDefault), matplotlib.rc_context(_STYLE):
+        figure, svg = Figure((width, height), layout="constrained"), io.BytesIO()
+        yield figure.add_subplot(), svg
+        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+
+
+def cmc_chart(name: str, cmc: list[float], earlier: Mapping[str, Mapping[str, float]]) -> bytes:
+    """The model's whole curve, and the few ranks that are kept of each earlier stage."""
+    with _chart(4.6, 3) as (axes, svg):
+        axes.plot(range(1, len(cmc) + 1), 100 * np.array(cmc), linewidth=2, label=name)
+        ranks = {score: rank for score, rank in CMC_RANKS.items() if rank <= len(cmc)}
+        for (stage, scores), marker in zip(earlier.items(), MARKERS, strict=False):
+            shares = [100 * scores[score] for score in ranks]
+            axes.plot(list(ranks.values()), shares, marker, fillstyle="none", label=stage)
+        axes.set(xlabel="rank", ylabel="queries matched, %", ylim=(0, 103))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+        axes.legend(loc="lower right")
+    return svg.getvalue()
+
+
+def training_charts(curves: Curves, kept_epoch: int) -> dict[str, bytes]:
+    """A stage's charts by title. Those that it has no figures for are left out."""
+    losses, accuracies, retrieval = {}, {}, {}
+    for column, curve in curves.items():
+        split, _, name = column.partition("_")
+        percentages = {epoch: 100 * value for epoch, value in curve.items()}
+        if name in ("mAP", "rank1"):
+            retrieval[f"{split} {name.replace('rank', 'rank-')}"] = percentages
+        elif name.endswith("_accuracy") and split != "val":
+            accuracies[f"{split} {name.removesuffix('_accuracy')}"] = percentages
+        elif split == "train":
+            losses[name] = curve
+    groups = {"Loss": losses, "Accuracy, %": accuracies, "Retrieval, %": retrieval}
+    return {
+        title: _epoch_chart(group, kept_epoch, may_be_logarithmic=group is losses)
+        for title, group in groups.items()
+        if group
+    }
+
+
+def _epoch_chart(curves: Curves, kept_epoch: int, may_be_logarithmic: bool) -> bytes:
+    with _chart(3.5, 2.5) as (axes, svg):
+        for name, curve in curves.items():
+            marker = "." if len(curve) < 16 else ""  # or a lone epoch would not show
+            axes.plot(list(curve), list(curve.values()), marker=marker, label=name)
+        axes.axvline(kept_epoch, color=_GREY, linestyle=":", linewidth=1)
+        values = [value for curve in curves.values() for value in curve.values()]
+        if may_be_logarithmic and 0 < min(values) < max(values) / 30:
+            axes.set_yscale("log")
+            axes.yaxis.set_major_locator(LogLocator(numticks=6))
+            axes.yaxis.set_major_formatter(FormatStrFormatter("%g"))
+            axes.yaxis.set_minor_formatter(NullFormatter())
+        axes.set_xlabel("epoch")
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+        axes.figure.legend(loc="outside upper left", ncols=3, handlelength=1, columnspacing=1)
+    return svg.getvalue()
+
+
+def embedding_chart(points: Floats, records: Records) -> bytes:
+    """Vehicles take `COLOURS` in order of appearance. Each point is tied to its vehicle's mean."""
+    markers = dict(enumerate(MARKERS)) | {UNKNOWN: "o"}
+    with _chart(4.6, 3.4) as (axes, svg):
+        for rows, colour in zip(members(encode(records.vehicle.tolist())), COLOURS, strict=False):
+            centre = points[rows].mean(axis=0)
+            for point, view in zip(points[rows], records.viewpoint[rows], strict=True):
+                axes.plot(*zip(point, centre, strict=True), color=colour, alpha=0.25, linewidth=0.7)
+                axes.plot(*point, markers[view], color=colour, mec="white", mew=0.4, zorder=3)
+        axes.set_aspect("equal", adjustable="datalim")
+        axes.set_axis_off()
+    return svg.getvalue()

@@ -1,0 +1,100 @@
+"""What a job left in its folder, and the way back from there to its test images."""
+
+import csv
+import json
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+
+from vehreid.config import parse
+from vehreid.data.datasets import open_dataset
+from vehreid.data.digests import dataset_fingerprint
+from vehreid.data.readers import DatasetConfig
+from vehreid.data.records import Dataset
+from vehreid.data.synthetic import SyntheticConfig
+from vehreid.errors import InputError
+from vehreid.inference.evaluation import EvaluationConfig
+
+Curves = dict[str, dict[int, float]]  # by column of history.csv, then by epoch
+
+
+@dataclass(frozen=True)
+class FinishedJob:
+    folder: Path
+    config: dict[str, Any]
+    metrics: dict[str, Any]
+    history: dict[str, Curves]  # by stage
+    evaluation: EvaluationConfig
+    dataset: DatasetConfig
+    test_fingerprint: str | None  # None if by_vehicle.json was left behind
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        if not (folder / "metrics.json").is_file():
+            raise InputError(f"{folder} is not the folder of a finished job: no metrics.json.")
+        try:
+            config = yaml.safe_load((folder / "config.yaml").read_bytes())
+            metrics = json.loads((folder / "metrics.json").read_bytes())
+            history = _read_history(folder / "history.csv")
+            by_vehicle = folder / "by_vehicle.json"
+            return cls(
+                folder.resolve(),
+                config,
+                metrics,
+                {stage: history[stage] for stage in metrics["stages"]},
+                parse(EvaluationConfig, config["evaluation"]),
+                parse(DatasetConfig, config["dataset"]),
+                json.loads(by_vehicle.read_bytes())["test_set"] if by_vehicle.exists() else None,
+            )
+        except (OSError, ValueError, KeyError, TypeError, csv.Error, yaml.YAMLError) as error:
+            raise InputError(f"The job in {folder} is damaged or incomplete: {error}") from None
+
+    @property
+    def model_file(self) -> Path:
+        return self.folder / "model.safetensors"
+
+    def open_test_set(self, cache_dir: Path, root: Path | None = None) -> Dataset:
+        """The images that the job was scored on. `root` is where the dataset has moved to."""
+        rendering = parse(SyntheticConfig, self.config["synthetic"])
+        try:
+            whole = open_dataset(self._located(root), rendering, cache_dir)
+            test_set = replace(whole, train=whole.train[:0], val=whole.val[:0])
+            fingerprint = dataset_fingerprint(test_set, cache_dir)
+        except InputError as error:
+            advice = "\nIf it has moved, give its new place with --root." if not root else ""
+            raise InputError(f"The dataset is gone or cannot be read. {error}{advice}") from None
+        if self.test_fingerprint not in (None, fingerprint):
+            raise InputError(
+                "The dataset has changed since training: "
+                "its test images or their labels are not those that were scored."
+            )
+        return test_set
+
+    def _located(self, new_root: Path | None) -> DatasetConfig:
+        root, labels = self.dataset.root, self.dataset.viewpoints
+        if new_root and root and labels:  # labels that lay in the dataset's folder moved with it
+            old, new = (root.parent, new_root.parent) if new_root.is_file() else (root, new_root)
+            if labels.is_relative_to(old) and (new / labels.relative_to(old)).exists():
+                labels = new.absolute() / labels.relative_to(old)
+        places = {"root": new_root or self._find(root), "viewpoints": self._find(labels)}
+        return self.dataset.model_copy(update=places)
+
+    def _find(self, path: Path | None) -> Path | None:
+        """A relative path started from where training ran, which is likely above its output."""
+        if path is None:
+            return None
+        starts = [*Path(self.config["output_dir"] or "").parents, *self.folder.parents]
+        return next((start / path for start in starts if (start / path).exists()), path)
+
+
+def _read_history(file: Path) -> dict[str, Curves]:
+    history: dict[str, Curves] = defaultdict(lambda: defaultdict(dict))
+    for row in csv.DictReader(file.read_text(encoding="utf-8").splitlines()):
+        curves, epoch = history[row.pop("stage")], int(row.pop("epoch"))
+        for column, cell in row.items():
+            if cell:
+                curves[column][epoch] = float(cell)
+    return history
