@@ -95,18 +95,22 @@ def calibrate(
     root: Root = None,
     test_size: TestSize = None,
     test_fraction: TestFraction = 0.25,
+    val_fraction: Annotated[
+        float, Option(min=0, max=1, help="dataset.val_fraction, only if training held them out.")
+    ] = 0,
     seed: Seed = 0,
     device: Device = None,
     cache_dir: CacheDir = DEFAULT_CACHE,
     as_json: AsJson = False,
 ) -> None:
     """Learn from a dataset's held-out vehicles when a search should answer "no match"."""
+    from vehreid.data.readers import hold_out
     from vehreid.inference.gallery import Gallery
     from vehreid.report.search_text import print_calibration
 
     opened = Gallery(gallery, device=device)
     data = open_named(dataset, root, None, test_size, test_fraction, seed, cache_dir)
-    reached = opened.calibrate(data, false_match_rate)
+    reached = opened.calibrate(hold_out(data, val_fraction, seed), false_match_rate)
     assert opened.calibration
     result = {
         "false_match_rate": false_match_rate,

@@ -28,7 +28,10 @@ def export(model: PathLike, output: PathLike) -> float:
     if source.suffix.lower() == OnnxModel.suffix or target.suffix.lower() != OnnxModel.suffix:
         raise InputError("Export takes a model file, and then a name that ends in .onnx.")
     original = TorchModel(source, "cpu")
-    content = _to_onnx(original)
+    try:
+        content = _to_onnx(original)
+    except (torch.onnx.OnnxExporterError, ModuleNotFoundError) as error:
+        raise InputError(f"PyTorch cannot export {source}: {error}") from error
     with replacing(target) as partial:
         partial.write_bytes(content + seal(content))
         difference = _difference(original, OnnxModel(partial))

@@ -1,0 +1,104 @@
+"""index, search, remove and calibrate, as a user types them."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.cli.calling import call
+from tests.inference.tiny import blotches, write_images, write_tiny
+from tests.trees import write_csv
+from vehreid.report.search_picture import GAP, TILE
+
+INDEX = "index", "model.safetensors", "images", "--gallery", "gallery"
+
+
+@pytest.fixture(autouse=True)
+def paths(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_tiny(tmp_path / "model.safetensors")
+    return write_images(tmp_path / "images", range(5))
+
+
+def test_index_search_and_remove(paths):
+    Path("images/bad.jpg").write_text("no image")
+    code, out, err = call(*INDEX)
+    assert (code, out) == (0, "5 added, 0 skipped, 1 unreadable. The gallery holds 5.\n")
+    assert "bad.jpg: corrupt" in err
+    again = json.loads(call(*INDEX, "--json").out)
+    assert (again["added"], again["skipped"], again["images"]) == (0, 5, 5)
+
+    (result,) = json.loads(call("search", "gallery", "images/0002.png", "--top=3", "--json").out)
+    assert (result["query"], len(result["matches"])) == ("images/0002.png", 3)
+    assert result["matches"][0] == {"path": str(paths[2]), "distance": pytest.approx(0, abs=1e-3)}
+
+    assert call("remove", "gallery", paths[2]).out == "1 removed. The gallery holds 4.\n"
+    assert (
+        "no match nearer than 0.0100" in call("search", "gallery", paths[2], "--threshold=.01").out
+    )
+
+
+def test_file_names_stay_text():
+    name = os.fsdecode(b"=1+1 [red]\x1b[2J\n\xff caf\xc3\xa9")
+    shown = "=1+1 [red]\\x1b[2J\\n\\udcff café"
+    blotches(9).save(f"images/{name}.png")
+    Path(f"images/{name}.jpg").write_text("no image")
+    assert f"{shown}.jpg" in call(*INDEX).err
+    assert call("search", "gallery", f"images/{name}.png", "--top=1").out.count(shown) == 2
+    out = call("search", "gallery", f"images/{name}.png", "--json").out
+    assert out.isascii()
+    assert Path(json.loads(out)[0]["matches"][0]["path"]).name == f"{name}.png"
+
+
+def test_the_picture_shows_each_query_and_survives_a_lost_file(paths):
+    call(*INDEX)
+    paths[0].unlink()
+    assert call("search", "gallery", *paths[1:3], "--picture=found.png").code == 0
+    picture = Image.open("found.png")
+    assert (picture.width // TILE, picture.height // TILE) == (6, 2)
+    expected = blotches(1).resize((TILE, TILE), Image.Resampling.BILINEAR)
+    assert np.array_equal(picture.crop((GAP, GAP, GAP + TILE, GAP + TILE)), expected)
+
+
+def test_calibrate_reports_its_rates_and_search_warns_once_it_is_outgrown(paths):
+    call(*INDEX)
+    write_csv(Path("data"))
+    calibrate = "calibrate", "gallery", "--root=data", "--false-match-rate=0.2"
+    assert "Checked on 4 other vehicles" in call(*calibrate, "--val-fraction=0.5").out
+    result = json.loads(call(*calibrate, "--json").out)
+    assert (result["largest_gallery"], result["reached"]["searches"]) == (15, 12)
+    _, out, err = call("search", "gallery", paths[0], "--json")
+    assert (json.loads(out)[0]["threshold"], err) == (result["threshold"], "")
+
+    write_images(Path("images"), range(5, 30))
+    call(*INDEX)
+    assert "may reach 40.0% of searches, not 20.0%" in call("search", "gallery", paths[0]).err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("search images images", "images is not a gallery"),
+        ("search gallery typo.jpg", "No readable image"),
+        ("search gallery images --threshold=nan", "cannot be nan"),
+        ("search gallery images --picture=out.txt", "must end in .png"),
+        ("index model.safetensors typo --gallery=gallery", "No readable image"),
+        ("index model.safetensors images --gallery=images", "needs its own folder"),
+        ("index model.safetensors images --gallery=gallery --index-type=PQ5", "no index of type"),
+        ("remove gallery", "Say what to remove"),
+    ],
+)
+def test_mistakes_get_a_message(arguments, message):
+    call(*INDEX)
+    code, _, err = call(*arguments.split())
+    assert (code, message in err) == (1, True)
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, vehreid.cli; assert not {'numpy', 'torch', 'faiss'} & sys.modules.keys()"
+    subprocess.run([sys.executable, "-c", script], check=True)
