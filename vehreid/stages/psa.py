@@ -29,7 +29,7 @@ class PsaStage(Stage[PsaSettings]):
 
     @classmethod
     def pretrained(cls, architecture: PsaConfig) -> Weights:
-        if not architecture.backbone.pretrained:
+        if not (architecture.backbone.pretrained or architecture.backbone.file):
             return {}
         return Backbone(architecture.backbone, pretrained=True).state_dict(prefix="backbone.")
 

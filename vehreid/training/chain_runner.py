@@ -110,10 +110,10 @@ class ChainRunner:
     @cached_property
     def maps(self) -> Maps:
         assert isinstance(self.job.model, VamiConfig)
-        key = digest(self.pixels.key, self.steps["fnet"].key, self.results["fnet"].weights)
+        fnet = self._fnet()
+        key = digest(self.pixels.key, self.steps["fnet"].key, weights_digest(fnet.state_dict()))
         file = self.job.cache_dir / "arrays" / f"maps-{key}.bin"
-        conv4 = self._fnet().conv4
-        return Maps(self.pixels, conv4, self.job.model.map_shape, self.hardware.device, file)
+        return Maps(self.pixels, fnet.conv4, self.job.model.map_shape, self.hardware.device, file)
 
     def _fnet(self) -> FNet:
         return cast(FNet, self.finished("fnet").model.fnet)

@@ -5,9 +5,22 @@ model:
   attention: {hidden: 64}
   generator: {width: 64, blocks: 1}
   discriminator: {width: 64, features: 256}
+shared:
+  control_epochs: 14  # takes as long as the five stages below
 stages:
-  fnet: {epochs: 12, batch_size: 64, lr: 3.0e-3, beta1: 0.9, warmup: 0.1, schedule: cosine, shift: 0.08, jitter: 0.2, label_smoothing: 0.1}
-  attention: {epochs: 2, batch_size: 64, lr: 3.0e-3}
-  gr_pretrain: &s {epochs: 2, batch_size: 64, lr: 2.0e-3, schedule: cosine}
-  adversarial: *s
-  contrastive: {epochs: 5, batch_size: 64, lr: 2.0e-3, schedule: cosine}
+  fnet:
+    epochs: 5
+    batch_size: 64
+    lr: 3.0e-3
+    beta1: 0.9
+    warmup: 0.1
+    schedule: cosine
+    shift: 0.08
+    jitter: 0.2
+    label_smoothing: 0.1
+  attention: {epochs: 4, batch_size: 64, lr: 3.0e-3}
+  gr_pretrain: &short {epochs: 2, batch_size: 64, lr: 2.0e-3, schedule: cosine}
+  adversarial: *short
+  contrastive:
+    <<: *short
+    epochs: 3

@@ -19,6 +19,8 @@ class Backbone(nn.Module):
     def __init__(self, config: BackboneConfig, pretrained: bool = False) -> None:
         super().__init__()
         self.network = _create(config, pretrained)
+        if pretrained:
+            self._require_all_loaded(config)
         before_last, last = self.network.feature_info.info[config.depth - 2 : config.depth]
         self.channels: int = last["num_chs"]
         self.stride: int = last["reduction"]
@@ -31,6 +33,13 @@ class Backbone(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         return self.network((images - self.mean) / self.std)[-1]
+
+    def _require_all_loaded(self, config: BackboneConfig) -> None:
+        # timm leaves a missing weight random, with no error. It then differs between two loads.
+        again = _create(config, pretrained=True).state_dict()
+        for name, value in self.network.state_dict().items():
+            if not torch.equal(value, again[name]):
+                raise InputError(f"The weights of {config.name} did not load: {name} is missing.")
 
     def _keep_resolution_after(self, level: str) -> None:
         modules = list(self.network.named_modules())

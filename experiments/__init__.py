@@ -1,0 +1,1 @@
+"""The papers' tables beside ours, and the speed benchmarks."""
