@@ -17,6 +17,7 @@ def _isolated(tmp_path_factory):
             patch.setenv(name, str(home / name.lower()))
         patch.setenv("NETRC", str(home / "netrc"))
         patch.setenv("WANDB_ERROR_REPORTING", "false")
+        patch.setenv("ORT_DISABLE_TELEMETRY", "1")
         patch.setenv("HF_HUB_OFFLINE", "1")
         yield
 

@@ -117,12 +117,11 @@ def test_central_features_are_cluster_centres_in_view_order_even_with_few_labels
 
 
 def test_objectives_equal_their_formulas():
-    real, fake = (Judged(torch.randn(6, 4), torch.randn(6, 1)) for _ in range(2))
+    real, fake = (Judged(*torch.randn(2, 6, 4), torch.randn(6, 1)) for _ in range(2))
     d_real, d_fake = real.realness.sigmoid(), fake.realness.sigmoid()
-    layer4 = [torch.maximum(x.features, 0.2 * x.features) for x in (real, fake)]
     minimax = -(d_real.log().mean() + (1 - d_fake).log().mean())
     expected = {
-        "feature_matching": (minimax, (layer4[0].mean(0) - layer4[1].mean(0)).norm() ** 2),
+        "feature_matching": (minimax, (real.activated.mean(0) - fake.activated.mean(0)).norm() ** 2),
         "regular": (minimax, -d_fake.log().mean()),
         "l2": (0, ((real.features - fake.features) ** 2).sum() / 24),
     }

@@ -79,6 +79,19 @@ def test_only_generated_features_set_the_statistics_of_d():
     torch.testing.assert_close(stage.model.discriminator.state_dict(), alone.state_dict())
 
 
+def test_d_can_learn_to_tell_real_from_generated():
+    stage, data = set_up_stage("stage=adversarial", "stage.attribute_weight=0")
+    stage.log_means = stage.log_accuracies = lambda *_, **__: None
+    batch, optimizer = first_batch(data), torch.optim.Adam(stage.parameters(), lr=0.03)
+    for _ in range(60):
+        real, fake = torch.randn(2, len(batch.rows), 8, 4, 4)
+        loss = stage.discriminator_loss(real, fake * (fake > 1.5), batch)
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+    assert loss < 1.2  # chance is 2 log 2 = 1.39
+
+
 def test_each_optimiser_steps_on_its_own_loss_alone():
     stage, data = set_up_stage("stage=contrastive")
     with_gradients = []

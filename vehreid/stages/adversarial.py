@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from vehreid.models.architecture import VamiConfig
 from vehreid.models.heads import AttributeHeads
+from vehreid.models.vami.layers import LEAK
 from vehreid.models.vami.multi_view import MultiViewModel
 from vehreid.models.vami.objectives import OBJECTIVES, Judged
 from vehreid.models.vami.real_views import real_generator
@@ -82,7 +83,10 @@ class AdversarialStage(Stage[Settings]):
 
     def judge(self, multi_view: Tensor, batch: Batch) -> Judged:
         features = self.model.discriminator(multi_view, batch.inputs)
-        return Judged(features, self.real_fake_head(features))
+        # BatchNorm gives a real and a generated batch the same mean. Only past the activation can
+        # a linear head, or feature matching, tell them apart.
+        activated = nn.functional.leaky_relu(features, LEAK)
+        return Judged(features, activated, self.real_fake_head(activated))
 
     def descend(self, optimizer: LightningOptimizer, loss: Tensor) -> None:
         self.manual_backward(loss)

@@ -18,9 +18,10 @@ stages:
     shift: 0.08
     jitter: 0.2
     label_smoothing: 0.1
-  attention: {epochs: 4, batch_size: 64, lr: 3.0e-3}
+  attention: {epochs: 12, batch_size: 64, lr: 5.0e-3, beta1: 0.9, schedule: cosine, score_every: 4}
   gr_pretrain: &short {epochs: 2, batch_size: 64, lr: 2.0e-3, schedule: cosine}
   adversarial: *short
   contrastive:
     <<: *short
     epochs: 3
+    margin: 1.4

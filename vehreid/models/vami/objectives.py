@@ -5,13 +5,13 @@ from typing import NamedTuple
 from torch import Tensor, nn
 
 from vehreid.distributed import whole_batch
-from vehreid.models.vami.layers import LEAK
 
 
 class Judged(NamedTuple):
     """What D makes of a batch."""
 
-    features: Tensor  # (B, 2048)
+    features: Tensor  # (B, 2048), the fourth layer after its BatchNorm
+    activated: Tensor  # the same after its Leaky-ReLU
     realness: Tensor  # (B, 1), a logit
 
 
@@ -51,5 +51,4 @@ def _softplus(logits: Tensor) -> Tensor:
 
 
 def _mean_activation(judged: Judged) -> Tensor:
-    # After the activation, since BatchNorm alone gives every batch the same mean.
-    return nn.functional.leaky_relu(whole_batch(judged.features.float()), LEAK).mean(dim=0)
+    return whole_batch(judged.activated.float()).mean(dim=0)
