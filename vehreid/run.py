@@ -12,7 +12,7 @@ from vehreid.console import show_error
 from vehreid.errors import InputError
 from vehreid.training.from_hydra import current_sweep, explain, typed_job
 from vehreid.training.launch import launch
-from vehreid.training.signals import exit_on_sigterm
+from vehreid.training.signals import Stopped, exit_on_signals
 
 
 class JobFailedError(Exception):
@@ -35,18 +35,18 @@ def train(config: DictConfig) -> float | None:
 
 def main() -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then leaves its errors to us
-    exit_on_sigterm()
+    exit_on_signals()
     try:
         train()
-    except HydraException as error:
+    except (HydraException, ValueError) as error:
         show_error(explain(error))
         sys.exit(1)
     except JobFailedError:
         show_error("At least one job of the sweep failed, as shown above. The others have run.")
         sys.exit(1)
-    except KeyboardInterrupt:
-        show_error("Interrupted. The same command goes on from the last whole epoch.")
-        sys.exit(130)
+    except Stopped:
+        show_error("Stopped. The same command goes on from the last whole epoch.")
+        raise
 
 
 if __name__ == "__main__":

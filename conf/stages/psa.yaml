@@ -1,5 +1,6 @@
 psa:
   epochs: 60
+  min_batches: 1
   batch_size: 64
   images_per_vehicle: 4
   lr: 3.5e-3  # the paper prints 0.01

@@ -1,5 +1,6 @@
 attention: &paper
   epochs: 35
+  min_batches: 1
   batch_size: 128
   images_per_vehicle: null
   lr: 2.0e-4

@@ -136,6 +136,13 @@ def test_a_corrupt_image_is_named_before_training(train, own_data, tmp_path, mon
     assert not list(tmp_path.glob("cache/stages/*/*"))
 
 
+def test_an_epoch_passes_over_a_small_dataset_until_it_is_long_enough():
+    _, data = set_up_stage("stage=fnet", "stage.min_batches=10")  # a pass is 4 batches
+    rows = [plan["rows"] for plan in data.plans(0)]
+    assert len(rows) == len(data.train_dataloader()) == 12
+    assert set(np.bincount(np.concatenate(rows))) == {3}
+
+
 def test_cached_maps_are_those_of_the_image_or_of_its_mirror():
     stage, data = set_up_stage("stage=gr_pretrain")
     plan, batch = next(data.plans(0)), first_batch(data)

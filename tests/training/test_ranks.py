@@ -89,7 +89,8 @@ def test_two_torchrun_nodes_finish_a_job(tmp_path):
 
 def test_two_srun_tasks_finish_a_job(tmp_path):
     step = {"SLURM_NTASKS": "2", "SLURM_STEP_NUM_TASKS": "2", "SLURM_STEP_NUM_NODES": "1"}
-    step |= {"SLURM_NODELIST": "localhost", "MASTER_PORT": str(free_port())}
+    step |= {"SLURM_JOB_ID": "7", "SLURM_STEP_ID": "0"}
+    step |= {"SLURM_STEP_NODELIST": "localhost", "MASTER_PORT": str(free_port())}
 
     def task(number):
         own = {"SLURM_PROCID": str(number), "SLURM_LOCALID": str(number)}

@@ -42,4 +42,5 @@ def _rendered(config: synthetic.SyntheticConfig, seed: int, cache_dir: Path) -> 
             partial.mkdir()
             synthetic.render_dataset(config, seed, partial)
             partial.rename(folder)
+        folder.touch()  # for pruning by last use
     return folder

@@ -10,6 +10,7 @@ from vehreid.config import Config
 
 class StageSettings(Config):
     epochs: PositiveInt
+    min_batches: PositiveInt  # an epoch passes over a small dataset until it has this many
     batch_size: int = Field(ge=2)  # over all devices
     images_per_vehicle: int | None = Field(ge=2)  # None shuffles images, whatever their vehicle
     lr: PositiveFloat

@@ -71,13 +71,14 @@ class StageBatches(ImageBatches):
         super().__init__(table, source, device)
         self.stage, self.shape, self.seed = stage, shape, seed
         self.vehicles = table.labels["vehicle"][table.train]
+        self.passes = -(-stage.settings.min_batches // shape.batches(len(self.vehicles)))
         self.views = None
         if stage.reads == "maps and real views":
             viewpoints = table.labels["viewpoint"][table.train]
             self.views = ViewSampler(self.vehicles, viewpoints, table.views)
 
     def train_dataloader(self) -> Loader:
-        batches = self.shape.batches(len(self.vehicles))
+        batches = self.passes * self.shape.batches(len(self.vehicles))
         return Loader(
             batches, lambda: self.plans(self.stage.current_epoch), self._load, self.device
         )
@@ -87,7 +88,8 @@ class StageBatches(ImageBatches):
 
     def plans(self, epoch: int) -> Iterator[Plan]:
         rng = np.random.default_rng([self.seed, epoch])
-        for rows in epoch_batches(self.vehicles, self.shape, rng):
+        passes = [epoch_batches(self.vehicles, self.shape, rng) for _ in range(self.passes)]
+        for rows in np.concatenate(passes):
             plan: Plan = {"rows": rows, "mirrored": rng.random(len(rows)) < 0.5}
             if isinstance(self.stage.settings, PixelStageSettings):
                 plan["chance"] = rng.random((len(rows), DRAWS), dtype=np.float32)

@@ -8,7 +8,6 @@ from typing import Any, cast
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -24,7 +23,11 @@ OmegaConf.register_new_resolver("expanduser", os.path.expanduser, replace=True)
 
 def typed_job(config: DictConfig, sweep: Sweep | None = None) -> Job:
     values = _plain_values(config)
-    logger = parse(WandbConfig, values["logger"]) if values["logger"]["name"] == "wandb" else None
+    logger = (
+        parse(WandbConfig, values["logger"])
+        if values.get("logger", {}).get("name") == "wandb"
+        else None
+    )
     with reporting_refusal(logger, sweep):
         return parse(Job, values | {"sweep": sweep})
 
@@ -79,7 +82,7 @@ def _sweep_overrides(folder: Path) -> Iterator[str]:
         )
 
 
-def explain(error: HydraException) -> str:
+def explain(error: Exception) -> str:
     """Hydra would advise adding a misspelt key with "+". Offer the right spelling instead."""
     cause = error.__cause__
     if isinstance(cause, OmegaConfBaseException) and isinstance(cause.parent_node, DictConfig):

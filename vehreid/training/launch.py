@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import torch
 from filelock import FileLock, Timeout
 
 from vehreid.errors import InputError
@@ -68,7 +69,8 @@ def _run_here(job: Job, rank: Rank) -> float | None:
 
 
 def _run_in_children(job: Job, count: int, environment: dict[str, str]) -> float | None:
-    threads = {"OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 1) // count))}
+    threads = str(max(1, torch.get_num_threads() // count))
+    environment = {"OMP_NUM_THREADS": threads, **os.environ, **environment}
     with tempfile.TemporaryDirectory(prefix="vehreid-") as scratch:
         folder = Path(scratch)
         (folder / "job.json").write_text(job.model_dump_json(exclude_unset=True), encoding="utf-8")
@@ -83,8 +85,9 @@ def _run_in_children(job: Job, count: int, environment: dict[str, str]) -> float
         ranks: list[subprocess.Popen[bytes]] = []
         try:
             for rank in range(count):
+                # In a session of its own, a rank hears of Ctrl-C once, from this process.
                 ranks.append(
-                    subprocess.Popen([*command, str(rank)], env=threads | os.environ | environment)
+                    subprocess.Popen([*command, str(rank)], env=environment, start_new_session=True)
                 )
             while not any(codes := [rank.poll() for rank in ranks]) and None in codes:
                 time.sleep(0.1)

@@ -34,11 +34,7 @@ def external_rank(devices: int | None) -> Rank | None:
         rank = Rank(int(env["RANK"]), int(env["WORLD_SIZE"]), int(env["LOCAL_RANK"]))
         on_machine = int(env.get("LOCAL_WORLD_SIZE", devices or 1))
     elif (tasks := int(env.get("SLURM_STEP_NUM_TASKS", 1))) > 1:
-        from pytorch_lightning.plugins.environments import SLURMEnvironment
-
-        slurm = SLURMEnvironment()
-        address = f"tcp://{slurm.main_address}:{slurm.main_port}"
-        rank = Rank(slurm.global_rank(), tasks, slurm.local_rank(), address)
+        rank = Rank(int(env["SLURM_PROCID"]), tasks, int(env["SLURM_LOCALID"]), _slurm_address())
         on_machine = tasks // int(env["SLURM_STEP_NUM_NODES"])
     else:
         return None
@@ -48,3 +44,13 @@ def external_rank(devices: int | None) -> Rank | None:
             "machine. Start one for each device, and leave trainer.devices out."
         )
     return rank
+
+
+def _slurm_address() -> str:
+    """The step's first machine, at a port that other jobs on it are unlikely to pick."""
+    from pytorch_lightning.plugins.environments import SLURMEnvironment
+
+    env = os.environ
+    host = SLURMEnvironment.resolve_root_node_address(env["SLURM_STEP_NODELIST"])
+    port = 15_000 + (37 * int(env["SLURM_JOB_ID"]) + int(env["SLURM_STEP_ID"])) % 15_000
+    return f"tcp://{env.get('MASTER_ADDR', host)}:{env.get('MASTER_PORT', port)}"

@@ -52,6 +52,7 @@ def cached_rows(
             if rank() == 0:
                 partial.replace(path)
             from_all("in place")
+        path.touch()  # for pruning by last use
         return np.asarray(np.memmap(path, dtype, "r", shape=shape))
 
 

@@ -2,15 +2,23 @@
 
 import os
 import signal
-import sys
 import threading
 import time
 
 
-def exit_on_sigterm() -> None:
-    """Stop as on Ctrl-C, so that children are stopped and runs are closed."""
+class Stopped(SystemExit):
+    """By a signal. The exit code is 128 plus its number, as a shell would report it."""
+
+
+def exit_on_signals() -> None:
+    """Unwind on Ctrl-C or SIGTERM, so that children are stopped and runs are closed."""
+
+    def stop(number: int, _: object) -> None:
+        raise Stopped(128 + number)
+
     if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        signal.signal(signal.SIGINT, stop)
+        signal.signal(signal.SIGTERM, stop)
 
 
 def exit_with_parent(parent: int) -> None:

@@ -20,12 +20,13 @@ def wandb_run(
     run_id: str | None = None,
 ) -> Iterator[wandb.Run]:
     """A run that is always finished, as failed if anything is raised. It never prompts."""
+    mode = _mode(config)
     swept = sweep.swept.items() if sweep else ()
     try:
         run = wandb.init(
             project=config.project,
             entity=config.entity,
-            mode=_mode(config),
+            mode=mode,
             dir=folder,
             id=run_id,
             name=" ".join(f"{key}={value}" for key, value in swept) or folder.name,
@@ -33,14 +34,14 @@ def wandb_run(
             job_type=settings.get("stage"),
             config=dict(settings),
             settings=wandb.Settings(silent=True, console="off", save_code=False),
-            resume="allow" if _mode(config) == "online" else None,
+            resume="allow" if mode == "online" else None,
         )
     except wandb.Error as error:
         raise InputError(f"W&B did not start: {error}\nTry logger.mode=offline.") from error
     try:
         yield run
     except BaseException as error:
-        run.summary["error"] = str(error) or type(error).__name__
+        run.summary["error"] = f"{type(error).__name__}: {error}"
         run.finish(exit_code=1)
         raise
     run.finish()
@@ -59,9 +60,10 @@ def reporting_refusal(config: LoggerConfig | None, sweep: Sweep | None) -> Itera
 
 
 def _mode(config: WandbConfig) -> Any:
-    own_choice = wandb.setup().settings.mode  # from WANDB_MODE or `wandb offline`
-    if config.mode == "offline" or (config.mode == "auto" and own_choice != "online"):
-        return "offline" if config.mode == "offline" else own_choice
+    # W&B's own setting comes from WANDB_MODE or `wandb offline`.
+    wanted = wandb.setup().settings.mode if config.mode == "auto" else config.mode
+    if wanted != "online":
+        return wanted
     if wandb.login(prompt=False, verify=False):
         return "online"
     if config.mode == "online":

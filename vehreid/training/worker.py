@@ -11,7 +11,7 @@ from vehreid.training.hardware import choose_hardware
 from vehreid.training.job import Job
 from vehreid.training.pipeline import run_job
 from vehreid.training.ranks import Rank
-from vehreid.training.signals import exit_on_sigterm, exit_with_parent
+from vehreid.training.signals import exit_on_signals, exit_with_parent
 
 
 def work(job: Job, rank: Rank) -> float | None:
@@ -24,15 +24,13 @@ def work(job: Job, rank: Rank) -> float | None:
 def main(folder: Path, parent: int, ranks: int, number: int) -> None:
     """`folder` holds the job, and takes back its result or its error."""
     exit_with_parent(parent)
-    exit_on_sigterm()
+    exit_on_signals()
     job = Job.model_validate_json((folder / "job.json").read_bytes())
     try:
         result = work(job, Rank(number, ranks, number, (folder / "rendezvous").as_uri()))
     except (InputError, OSError) as error:
         files.write(folder / "error.txt", str(error))
         sys.exit(1)
-    except KeyboardInterrupt:
-        sys.exit(130)
     if number == 0:
         files.write(folder / "result.json", json.dumps(result))
 

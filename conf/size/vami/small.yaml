@@ -8,18 +8,27 @@ model:
 shared:
   control_epochs: 14  # takes as long as the five stages below
 stages:
-  fnet:
-    epochs: 5
+  gr_pretrain: &short
+    epochs: 2
+    min_batches: 50
     batch_size: 64
+    lr: 2.0e-3
+    schedule: cosine
+  fnet:
+    <<: *short
+    epochs: 5
     lr: 3.0e-3
     beta1: 0.9
     warmup: 0.1
-    schedule: cosine
     shift: 0.08
     jitter: 0.2
     label_smoothing: 0.1
-  attention: {epochs: 12, batch_size: 64, lr: 5.0e-3, beta1: 0.9, schedule: cosine, score_every: 4}
-  gr_pretrain: &short {epochs: 2, batch_size: 64, lr: 2.0e-3, schedule: cosine}
+  attention:
+    <<: *short
+    epochs: 12
+    lr: 5.0e-3
+    beta1: 0.9
+    score_every: 4
   adversarial: *short
   contrastive:
     <<: *short

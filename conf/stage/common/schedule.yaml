@@ -1,5 +1,6 @@
 # `stage.KEY` is another spelling of `stages.NAME.KEY`. The values are in stages/.
 epochs: ${stages.${.name}.epochs}
+min_batches: ${stages.${.name}.min_batches}
 batch_size: ${stages.${.name}.batch_size}
 images_per_vehicle: ${stages.${.name}.images_per_vehicle}
 lr: ${stages.${.name}.lr}

@@ -9,7 +9,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from vehreid import files
-from vehreid.training.signals import exit_on_sigterm
+from vehreid.training.signals import exit_on_signals
 
 
 class Resumable(Callback):
@@ -19,8 +19,8 @@ class Resumable(Callback):
         self.checkpoint, self.seed = checkpoint, seed
 
     def on_train_start(self, trainer: Trainer, stage: LightningModule) -> None:
-        # In place of Lightning's handler, which exits with 0 and can hang the other ranks.
-        exit_on_sigterm()
+        # In place of Lightning's handling, in which SIGTERM exits with 0 and can hang the other ranks.
+        exit_on_signals()
 
     def on_train_epoch_start(self, trainer: Trainer, stage: LightningModule) -> None:
         torch.manual_seed(hash((self.seed, trainer.current_epoch, trainer.global_rank)))
