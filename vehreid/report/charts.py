@@ -9,6 +9,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FormatStrFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from vehreid.data.records import Records
@@ -30,7 +31,7 @@ _STYLE: Any = {
     "text.parse_math": False,
     "font.size": 9,
     "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
-    "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "#c5ccd3",
@@ -55,13 +56,13 @@ def _chart(width: float, height: float) -> Iterator[tuple[Axes, io.BytesIO]]:
 
 def cmc_chart(name: str, cmc: list[float], earlier: Mapping[str, Mapping[str, float]]) -> bytes:
     """The model's whole curve, and the few ranks that are kept of each earlier stage."""
-    with _chart(4.6, 3) as (axes, svg):
+    with _chart(4.8, 2.6) as (axes, svg):
         axes.plot(range(1, len(cmc) + 1), 100 * np.array(cmc), linewidth=2, label=name)
         ranks = {score: rank for score, rank in CMC_RANKS.items() if rank <= len(cmc)}
         for (stage, scores), marker in zip(earlier.items(), MARKERS, strict=False):
             shares = [100 * scores[score] for score in ranks]
-            axes.plot(list(ranks.values()), shares, marker, fillstyle="none", label=stage)
-        axes.set(xlabel="rank", ylabel="queries matched, %", ylim=(0, 103))
+            axes.plot(list(ranks.values()), shares, marker, ls=":", fillstyle="none", label=stage)
+        axes.set(xlabel="rank", ylabel="queries matched, %")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
         axes.legend(loc="lower right")
     return svg.getvalue()
@@ -108,7 +109,7 @@ def _epoch_chart(curves: Curves, kept_epoch: int, may_be_logarithmic: bool) -> b
 def embedding_chart(points: Floats, records: Records) -> bytes:
     """Vehicles take `COLOURS` in order of appearance. Each point is tied to its vehicle's mean."""
     markers = dict(enumerate(MARKERS)) | {UNKNOWN: "o"}
-    with _chart(4.6, 3.4) as (axes, svg):
+    with _chart(4.8, 3) as (axes, svg):
         for rows, colour in zip(members(encode(records.vehicle.tolist())), COLOURS, strict=False):
             centre = points[rows].mean(axis=0)
             for point, view in zip(points[rows], records.viewpoint[rows], strict=True):

@@ -13,7 +13,7 @@ from vehreid.inference.model import Model
 from vehreid.models.architecture import VamiConfig
 from vehreid.report import charts, sampling
 from vehreid.report.finished_job import FinishedJob
-from vehreid.report.pictures import lit, thumbnail
+from vehreid.report.pictures import heated, thumbnail
 from vehreid.report.projection import features_by_title, project
 from vehreid.report.queries import CameraScores, Photo, Queries, Ranking, photo
 
@@ -86,6 +86,6 @@ def _attention(model: Model, records: Records) -> list[Attention]:
     shown = []
     for row, own_maps in enumerate(maps):
         plain = thumbnail(records.path[row], THUMBNAIL_SIDE)
-        overlays = {view: lit(plain, m) for view, m in zip(views, own_maps, strict=True)}
+        overlays = {view: heated(plain, m) for view, m in zip(views, own_maps, strict=True)}
         shown.append(Attention(photo(records, row), overlays))
     return shown

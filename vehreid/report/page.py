@@ -55,6 +55,7 @@ def _render(job: FinishedJob, findings: Findings | None, warnings: list[str]) ->
     # Stages are scored by the dataset's protocol, so they share no chart with a curve by another.
     earlier = {} if job.evaluation.protocol else {n: s for n, s in stages.items() if n != last}
     comparable, incomparable = published.beside(job.metrics)
+    pair_rows = (job.metrics["by_viewpoint_pair"] or {}).values()
     return _template().render(
         job=job,
         metrics=job.metrics,
@@ -62,6 +63,7 @@ def _render(job: FinishedJob, findings: Findings | None, warnings: list[str]) ->
         warnings=warnings,
         comparable=comparable,
         incomparable=incomparable,
+        pair_scores=[score for row in pair_rows for score in row.values() if score is not None],
         cmc_chart=charts.cmc_chart(last, job.metrics["cmc"], earlier),
         cmc_has_stages=bool(earlier),
         training_charts={

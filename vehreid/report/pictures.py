@@ -24,11 +24,11 @@ def matches_picture(
 
 
 def attention_picture(paths: Iterable[str], maps: NDArray[np.float32]) -> Image.Image:
-    """A row for each photo: the photo, then each of its maps, dark where the weight is low."""
+    """A row for each photo: the photo, then each of its maps laid over it."""
     rows = []
     for path, own_maps in zip(paths, maps, strict=True):
         photo = thumbnail(path)
-        rows.append([_framed(tile) for tile in (photo, *(lit(photo, m) for m in own_maps))])
+        rows.append([_framed(tile) for tile in (photo, *(heated(photo, m) for m in own_maps))])
     return _grid(rows)
 
 
@@ -36,11 +36,13 @@ def thumbnail(path: str, side: int = TILE) -> Image.Image:
     return Image.fromarray(decode(path, (side, side)))
 
 
-def lit(photo: Image.Image, weights: NDArray[np.float32]) -> Image.Image:
-    """The photo at full brightness where the weight is highest, and dark where it is zero."""
-    light = Image.fromarray((40 + 215 * weights / weights.max()).astype(np.uint8))
-    mask = light.resize(photo.size, Image.Resampling.BILINEAR)
-    return Image.composite(photo, Image.new("RGB", photo.size), mask)
+def heated(photo: Image.Image, weights: NDArray[np.float32]) -> Image.Image:
+    """The photo in grey, glowing through red to yellow at the map's peak."""
+    cells = Image.fromarray((255 * weights / weights.max()).astype(np.uint8))
+    heat = cells.resize(photo.size, Image.Resampling.BICUBIC)
+    glow = ImageOps.colorize(heat, black="#a0005a", mid="#ff5a00", white="#fff23c")
+    grey = ImageOps.colorize(ImageOps.grayscale(photo), black="#181c22", white="#c8ccd2")
+    return Image.composite(glow, grey, heat.point(lambda level: min(2 * level, 170)))
 
 
 def _framed(tile: Image.Image, colour: str = PLAIN) -> Image.Image:
