@@ -121,7 +121,10 @@ def test_objectives_equal_their_formulas():
     d_real, d_fake = real.realness.sigmoid(), fake.realness.sigmoid()
     minimax = -(d_real.log().mean() + (1 - d_fake).log().mean())
     expected = {
-        "feature_matching": (minimax, (real.activated.mean(0) - fake.activated.mean(0)).norm() ** 2),
+        "feature_matching": (
+            minimax,
+            (real.activated.mean(0) - fake.activated.mean(0)).norm() ** 2,
+        ),
         "regular": (minimax, -d_fake.log().mean()),
         "l2": (0, ((real.features - fake.features) ** 2).sum() / 24),
     }

@@ -65,7 +65,7 @@ def require_sound(
         dataset, cache_dir, protocol=config.protocol, decode_images=False, training=training
     )
     report.raise_if_fatal()
-    require_scorable(dataset if training else replace(dataset, val=dataset.val[:0]), config)
+    require_scorable(dataset if training else dataset.test_only(), config)
     for problem in report.problems:
         if problem.kind not in ("batch", "viewpoints"):  # a job speaks of its own needs
             log.warning(problem.message)

@@ -27,7 +27,7 @@ def open_dataset(
         )
     dataset = synthetic.read_rendered(_rendered(rendering, config.seed, cache_dir))
     if config.viewpoints:
-        dataset = with_viewpoints(dataset, config.viewpoints.expanduser())
+        dataset = with_viewpoints(dataset, config.viewpoints)
     return hold_out(dataset, config.val_fraction, config.seed)
 
 

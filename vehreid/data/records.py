@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -85,3 +85,6 @@ class Dataset:
     gallery: Records
     protocol: str = "image_to_image"  # the one that published figures on this dataset use
     roads: Roads | None = None
+
+    def test_only(self) -> Self:
+        return replace(self, train=self.train[:0], val=self.val[:0])

@@ -50,7 +50,7 @@ def score_embeddings(
 ) -> Scores:
     """The plain scores, by Euclidean distance."""
     embeddings = as_embeddings(query, gallery, len(query_records), len(gallery_records))
-    trials = plan_trials(protocol, *_labels(query_records, gallery_records))
+    trials = plan_trials(protocol, *retrieval_labels(query_records, gallery_records))
     return Scorer().score(*embeddings, trials)
 
 
@@ -67,7 +67,7 @@ def score_dataset(
     if config.mirror != (mirrored is not None):
         raise InputError("Mirror-averaged embeddings are needed exactly when `mirror` is set.")
     protocol = config.protocol_for(dataset)
-    labels = _labels(dataset.query, dataset.gallery, dataset.roads)
+    labels = retrieval_labels(dataset.query, dataset.gallery, dataset.roads)
     trials = plan_trials(protocol, *labels, config.seed)
     post_processor = _post_processor(dataset, config)
     plain = Scorer(config.track_pooling)
@@ -125,7 +125,9 @@ def require_scorable(dataset: Dataset, config: EvaluationConfig) -> None:
         splits["validation"] = (dataset.val, dataset.val)
     for name, records in splits.items():
         try:
-            for trial in plan_trials(config.protocol_for(dataset), *_labels(*records), config.seed):
+            for trial in plan_trials(
+                config.protocol_for(dataset), *retrieval_labels(*records), config.seed
+            ):
                 trial.require_a_match()
         except InputError as error:
             raise InputError(f"The {name} split cannot be scored. {error}") from None
@@ -134,7 +136,7 @@ def require_scorable(dataset: Dataset, config: EvaluationConfig) -> None:
 
 def count_unmatched(query_records: Records, gallery_records: Records, protocol: str) -> int:
     """How many queries have no possible match."""
-    trials = plan_trials(protocol, *_labels(query_records, gallery_records))
+    trials = plan_trials(protocol, *retrieval_labels(query_records, gallery_records))
     return max(trial.count_unmatched() for trial in trials)
 
 
@@ -146,7 +148,7 @@ def top_matches(
     Both are (queries, top), or narrower if some query has fewer rows to choose from.
     """
     embeddings = as_embeddings(query, gallery, len(query_records), len(gallery_records))
-    truths = list(matches_and_junk(*_labels(query_records, gallery_records)))
+    truths = list(matches_and_junk(*retrieval_labels(query_records, gallery_records)))
     top = min(top, len(gallery) - max(len(junk) for _, junk in truths))
     indices = np.empty((len(query), top), dtype=np.intp)
     rows = EmbeddingDistances(*embeddings).rows()
@@ -157,7 +159,9 @@ def top_matches(
     return indices, gallery_records.vehicle[indices] == query_records.vehicle[:, None]
 
 
-def _labels(query: Records, gallery: Records, roads: Roads | None = None) -> tuple[Labels, Labels]:
+def retrieval_labels(
+    query: Records, gallery: Records, roads: Roads | None = None
+) -> tuple[Labels, Labels]:
     def column(name: str) -> list[Any]:
         return getattr(query, name).tolist() + getattr(gallery, name).tolist()
 

@@ -12,6 +12,7 @@ import yaml
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+from vehreid import job_files
 from vehreid.config import flatten
 from vehreid.errors import InputError
 
@@ -117,7 +118,7 @@ def read_groups(paths: Iterable[Path]) -> list[Group]:
 
 
 def _job_folders(path: Path) -> list[Path]:
-    found = list(path.glob("metrics.json")) or sorted(path.glob("*/metrics.json"))
+    found = list(path.glob(job_files.METRICS)) or sorted(path.glob(f"*/{job_files.METRICS}"))
     if not found:
         raise InputError(f"{path} is not a finished job, and holds none.")
     return [file.parent for file in found]
@@ -125,9 +126,9 @@ def _job_folders(path: Path) -> list[Path]:
 
 def _read_runs(folder: Path) -> list[Run]:
     try:
-        config = yaml.safe_load((folder / "config.yaml").read_bytes())
-        metrics = json.loads((folder / "metrics.json").read_bytes())
-        by_vehicle = json.loads((folder / "by_vehicle.json").read_bytes())
+        config = yaml.safe_load((folder / job_files.CONFIG).read_bytes())
+        metrics = json.loads((folder / job_files.METRICS).read_bytes())
+        by_vehicle = json.loads((folder / job_files.BY_VEHICLE).read_bytes())
         config["stages"] = {name: config["stages"][name] for name in metrics["stages"]}
     except (OSError, ValueError, KeyError, TypeError, yaml.YAMLError) as error:
         raise InputError(f"{folder} is not a whole job: {error}") from None

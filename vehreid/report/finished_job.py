@@ -3,12 +3,13 @@
 import csv
 import json
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import yaml
 
+from vehreid import job_files
 from vehreid.config import parse
 from vehreid.data.datasets import open_dataset
 from vehreid.data.digests import dataset_fingerprint
@@ -33,13 +34,13 @@ class FinishedJob:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        if not (folder / "metrics.json").is_file():
+        if not (folder / job_files.METRICS).is_file():
             raise InputError(f"{folder} is not the folder of a finished job: no metrics.json.")
         try:
-            config = yaml.safe_load((folder / "config.yaml").read_bytes())
-            metrics = json.loads((folder / "metrics.json").read_bytes())
-            history = _read_history(folder / "history.csv")
-            by_vehicle = folder / "by_vehicle.json"
+            config = yaml.safe_load((folder / job_files.CONFIG).read_bytes())
+            metrics = json.loads((folder / job_files.METRICS).read_bytes())
+            history = _read_history(folder / job_files.HISTORY)
+            by_vehicle = folder / job_files.BY_VEHICLE
             return cls(
                 folder.resolve(),
                 config,
@@ -54,14 +55,13 @@ class FinishedJob:
 
     @property
     def model_file(self) -> Path:
-        return self.folder / "model.safetensors"
+        return self.folder / job_files.MODEL
 
     def open_test_set(self, cache_dir: Path, root: Path | None = None) -> Dataset:
         """The images that the job was scored on. `root` is where the dataset has moved to."""
         rendering = parse(SyntheticConfig, self.config["synthetic"])
         try:
-            whole = open_dataset(self._located(root), rendering, cache_dir)
-            test_set = replace(whole, train=whole.train[:0], val=whole.val[:0])
+            test_set = open_dataset(self._located(root), rendering, cache_dir).test_only()
             fingerprint = dataset_fingerprint(test_set, cache_dir)
         except InputError as error:
             advice = "\nIf it has moved, give its new place with --root." if not root else ""
@@ -74,20 +74,13 @@ class FinishedJob:
         return test_set
 
     def _located(self, new_root: Path | None) -> DatasetConfig:
+        new_root = new_root and new_root.absolute()
         root, labels = self.dataset.root, self.dataset.viewpoints
         if new_root and root and labels:  # labels that lay in the dataset's folder moved with it
             old, new = (root.parent, new_root.parent) if new_root.is_file() else (root, new_root)
             if labels.is_relative_to(old) and (new / labels.relative_to(old)).exists():
-                labels = new.absolute() / labels.relative_to(old)
-        places = {"root": new_root or self._find(root), "viewpoints": self._find(labels)}
-        return self.dataset.model_copy(update=places)
-
-    def _find(self, path: Path | None) -> Path | None:
-        """A relative path started from where training ran, which is likely above its output."""
-        if path is None:
-            return None
-        starts = [*Path(self.config["output_dir"] or "").parents, *self.folder.parents]
-        return next((start / path for start in starts if (start / path).exists()), path)
+                labels = new / labels.relative_to(old)
+        return self.dataset.model_copy(update={"root": new_root or root, "viewpoints": labels})
 
 
 def _read_history(file: Path) -> dict[str, Curves]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vehreid.data.records import Dataset, Records
-from vehreid.inference.evaluation import EvaluationConfig, _labels
+from vehreid.inference.evaluation import EvaluationConfig, retrieval_labels
 from vehreid.report.sampling import first_of_each
 from vehreid.retrieval.distances import Floats, Indices
 from vehreid.retrieval.labels import encode, matches_and_junk, members
@@ -95,7 +95,7 @@ class Queries:
         return rankings(better), rankings(worse[::-1])
 
     def _trials(self, protocol: str) -> list[Trial]:
-        labels = _labels(self.test_set.query, self.test_set.gallery)
+        labels = retrieval_labels(self.test_set.query, self.test_set.gallery)
         return plan_trials(protocol, *labels, self.config.seed)
 
     def _score(self, trial: Trial) -> tuple[Indices, NDArray[np.void]]:

@@ -1,11 +1,10 @@
 """What each stage can be told. The values are in conf/."""
 
-from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from vehreid.config import Config
+from vehreid.config import AbsolutePath, Config
 
 
 class StageSettings(Config):
@@ -19,7 +18,7 @@ class StageSettings(Config):
     warmup: float = Field(ge=0, lt=1)  # share of the stage
     schedule: Literal["constant", "step", "cosine"]
     score_every: PositiveInt  # epochs
-    start_from: Path | None  # a model file
+    start_from: AbsolutePath | None  # a model file
 
     @model_validator(mode="after")
     def _batch_holds_two_vehicles(self) -> Self:

@@ -104,7 +104,7 @@ def _outside_weights(
         sketch = stage(job.model, settings, table.classes)
     if settings.start_from is None:
         return stage.pretrained(job.model)
-    _, offered = read_model(settings.start_from.expanduser())
+    _, offered = read_model(settings.start_from)
     weights = {}
     for key, wanted in sketch.model.state_dict().items():
         if key.partition(".")[0] not in stage.frozen:

@@ -1,10 +1,8 @@
 """A job's settings, typed and checked."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    AfterValidator,
     Field,
     NonNegativeInt,
     PositiveInt,
@@ -12,14 +10,12 @@ from pydantic import (
     model_validator,
 )
 
-from vehreid.config import Config
+from vehreid.config import AbsolutePath, Config
 from vehreid.data.readers import DatasetConfig
 from vehreid.data.synthetic import SyntheticConfig
 from vehreid.inference.evaluation import EvaluationConfig
 from vehreid.models.architecture import Architecture, VamiConfig
 from vehreid.stages.settings import StageName, Stages
-
-Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
 
 class TrainerConfig(Config):
@@ -59,7 +55,7 @@ class Sweep(Config):
 
     group: str  # the same whenever the same sweep is run
     swept: dict[str, str]  # this job's value of each swept setting
-    folder: Folder  # Hydra's, new for each command
+    folder: AbsolutePath  # Hydra's, new for each command
     shares_gpus: bool  # jobs run side by side on this machine
 
 
@@ -76,8 +72,8 @@ class Job(Config):
     logger: LoggerConfig
     seed: NonNegativeInt
     retrain: tuple[StageName, ...]
-    output_dir: Folder | None
-    cache_dir: Folder
+    output_dir: AbsolutePath | None
+    cache_dir: AbsolutePath
     sweep: Sweep | None = None
 
     @field_validator("retrain", mode="before")

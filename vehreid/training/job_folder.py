@@ -15,11 +15,9 @@ from filelock import FileLock, Timeout
 from vehreid import files
 from vehreid.distributed import from_first, rank
 from vehreid.errors import InputError
+from vehreid.job_files import CONFIG, HISTORY, METRICS, MODEL, VIEWPOINTS
 from vehreid.training.job import Job
 from vehreid.training.locks import job_lock
-
-MODEL, METRICS, CONFIG = "model.safetensors", "metrics.json", "config.yaml"
-HISTORY, VIEWPOINTS, BY_VEHICLE = "history.csv", "viewpoints.csv", "by_vehicle.json"
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,12 @@ import json
 import logging
 import secrets
 import time
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from torch import Tensor
 
-from vehreid import files
+from vehreid import files, job_files
 from vehreid.checks import require_sound
 from vehreid.data.datasets import open_dataset
 from vehreid.data.digests import dataset_fingerprint
@@ -24,7 +23,6 @@ from vehreid.inference.model_file import write_model
 from vehreid.models.architecture import VamiConfig
 from vehreid.report.tables import print_job
 from vehreid.stages.base import Batch
-from vehreid.training import job_folder
 from vehreid.training.chain import plan_chain
 from vehreid.training.chain_runner import ChainRunner
 from vehreid.training.hardware import Hardware
@@ -126,8 +124,8 @@ def _run_chain(
 def _label_viewpoints(runner: ChainRunner, folder: JobFolder) -> None:
     predicted = runner.label_missing_viewpoints()
     if rank() == 0:
-        write_viewpoints(folder.path / job_folder.VIEWPOINTS, runner.table.dataset.train, predicted)
-    log.info("F-Net labelled %s viewpoints: see %s", f"{len(predicted):,}", job_folder.VIEWPOINTS)
+        write_viewpoints(folder.path / job_files.VIEWPOINTS, runner.table.dataset.train, predicted)
+    log.info("F-Net labelled %s viewpoints: see %s", f"{len(predicted):,}", job_files.VIEWPOINTS)
 
 
 def _finish(
@@ -146,19 +144,18 @@ def _finish(
     found = runner.image_batches().collect(table.test, embed, "Scoring")
     if rank() != 0:
         return
-    write_model(folder.path / job_folder.MODEL, model, job.model)
+    write_model(folder.path / job_files.MODEL, model, job.model)
     query, gallery = table.query - table.test[0], table.gallery - table.test[0]
     pairs = {name: (rows.numpy()[query], rows.numpy()[gallery]) for name, rows in found.items()}
     scores = score_dataset(table.dataset, *pairs["plain"], job.evaluation, pairs.get("mirrored"))
-    test_only = replace(table.dataset, train=table.dataset.train[:0], val=table.dataset.val[:0])
-    test_set = dataset_fingerprint(test_only, job.cache_dir)
+    test_set = dataset_fingerprint(table.dataset.test_only(), job.cache_dir)
     by_vehicle = scores.pop("by_vehicle") | {"test_set": test_set}
-    files.write(folder.path / job_folder.BY_VEHICLE, json.dumps(by_vehicle))
+    files.write(folder.path / job_files.BY_VEHICLE, json.dumps(by_vehicle))
     last = stages[job.stage]
     if scores["protocol"] == table.dataset.protocol:  # the one that every epoch is scored by
         last |= {name: scores[name] for name in last.keys() & scores.keys()}
     metrics = scores | {"val_mAP": last["val_mAP"], "dataset": table.dataset.name}
     metrics |= {"precision": runner.hardware.precision, "stages": stages}
-    folder.write_json(job_folder.METRICS, metrics)
+    folder.write_json(job_files.METRICS, metrics)
     tracker.log_result(metrics, table.dataset, *pairs["plain"])
     print_job(metrics, folder.path)

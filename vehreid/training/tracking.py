@@ -14,10 +14,11 @@ from vehreid.data.records import Dataset
 from vehreid.distributed import rank
 from vehreid.inference.evaluation import top_matches
 from vehreid.inference.model import load
+from vehreid.job_files import HISTORY, MODEL
 from vehreid.report.pictures import attention_picture, matches_picture
 from vehreid.training.callbacks.retrieval import Row
 from vehreid.training.job import Job, WandbConfig
-from vehreid.training.job_folder import HISTORY, MODEL, JobFolder
+from vehreid.training.job_folder import JobFolder
 from vehreid.training.wandb_run import wandb_run
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from vehreid.config import Config
+from vehreid.config import AbsolutePath, Config
 from vehreid.data.readers.folders import read_folders
 from vehreid.data.readers.labels_csv import read_labels_csv
 from vehreid.data.readers.splits import hold_out
@@ -26,8 +26,8 @@ class DatasetConfig(Config):
     """Which dataset to read, and how to split it."""
 
     name: Literal["synthetic", "veri", "vehicleid", "veriwild", "vric", "custom"]
-    root: Path | None = None
-    viewpoints: Path | None = None
+    root: AbsolutePath | None = None
+    viewpoints: AbsolutePath | None = None
     val_fraction: float = Field(default=0, ge=0, lt=1)  # of the training vehicles
     seed: int = Field(default=0, ge=0)
     test_size: int | None = None  # in vehicles; None is the smallest
@@ -46,12 +46,12 @@ def read_dataset(config: DatasetConfig) -> Dataset:
     """Read a dataset's labels from the disk. Its images are not opened."""
     if config.root is None:
         raise InputError(f"dataset.root must say where the {config.name} dataset is")
-    root = config.root.expanduser().absolute()
+    root = config.root
     if not root.exists():
         raise InputError(f"dataset.root: {root} does not exist")
     dataset = _read_format(config, root.resolve() if root.is_dir() else root)
     if config.viewpoints:
-        dataset = with_viewpoints(dataset, config.viewpoints.expanduser())
+        dataset = with_viewpoints(dataset, config.viewpoints)
     return hold_out(dataset, config.val_fraction, config.seed)
 
 

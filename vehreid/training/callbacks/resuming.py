@@ -19,7 +19,7 @@ class Resumable(Callback):
         self.checkpoint, self.seed = checkpoint, seed
 
     def on_train_start(self, trainer: Trainer, stage: LightningModule) -> None:
-        # In place of Lightning's handling, in which SIGTERM exits with 0 and can hang the other ranks.
+        # Lightning's own handler exits with 0 on SIGTERM, and can hang the other ranks.
         exit_on_signals()
 
     def on_train_epoch_start(self, trainer: Trainer, stage: LightningModule) -> None:
