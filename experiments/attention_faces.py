@@ -26,7 +26,9 @@ MASK_VALUES = (synthetic.FRONT, synthetic.SIDE, synthetic.REAR)  # in the order 
 def face_cover(mask: NDArray[np.uint8], rows: int, columns: int) -> NDArray[np.float32]:
     """The share of each cell that each face covers, (face, rows, columns)."""
     faces = (Image.fromarray((mask == value).astype(np.float32)) for value in MASK_VALUES)
-    return np.stack([face.resize((columns, rows), Image.Resampling.BOX) for face in faces])
+    return np.stack(
+        [np.array(face.resize((columns, rows), Image.Resampling.BOX)) for face in faces]
+    )
 
 
 def shares(

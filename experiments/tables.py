@@ -34,7 +34,7 @@ def verdict(claim: str | None, difference: Difference | None) -> str:
 
 
 def track_map(group: Group) -> float | None:
-    by_track = [run.scores.get("image_to_track") for run in group.runs.values()]
+    by_track = [run.scores.get("image_to_track", {}) for run in group.runs.values()]
     return mean(scores["mAP_trapezoid"] for scores in by_track) if all(by_track) else None
 
 

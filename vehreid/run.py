@@ -2,14 +2,13 @@
 
 import os
 import sys
-import traceback
 
 import hydra
 from hydra.errors import HydraException
 from omegaconf import DictConfig
 
 from vehreid.console import show_error
-from vehreid.errors import InputError
+from vehreid.errors import describe
 from vehreid.training.from_hydra import current_sweep, explain, typed_job
 from vehreid.training.launch import launch
 from vehreid.training.signals import Stopped, exit_on_signals
@@ -27,7 +26,7 @@ def train(config: DictConfig) -> float | None:
         return launch(typed_job(config, sweep))
     except Exception as error:
         # Shown now: in a sweep, Hydra would keep it until the last job has ended.
-        show_error(error if isinstance(error, InputError | OSError) else traceback.format_exc())
+        show_error(describe(error))
         if sweep is None:
             sys.exit(1)
         raise JobFailedError from None
@@ -45,7 +44,7 @@ def main() -> None:
         show_error("At least one job of the sweep failed, as shown above. The others have run.")
         sys.exit(1)
     except Stopped:
-        show_error("Stopped. The same command goes on from the last whole epoch.")
+        show_error("Stopped. To go on, repeat the command, less any retrain=.")
         raise
 
 

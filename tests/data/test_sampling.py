@@ -46,6 +46,10 @@ def test_a_batch_is_adapted_with_a_notice(vehicles, images, devices, size, group
     assert notice in shape.notice if notice else shape.notice is None
 
 
+def test_a_batch_that_groups_do_not_divide_is_rounded_with_a_notice():
+    assert "Batches hold 28 images" in fit_batch(np.repeat(np.arange(20), 8), 30, 4).notice
+
+
 @pytest.mark.parametrize(
     ("vehicles", "cause"), [([0, 0, 0], "2 vehicles"), ([0, 1, 2], "2 images")]
 )

@@ -79,6 +79,13 @@ def test_triplet_loss_has_finite_gradients_for_equal_vectors(dtype):
     assert features.grad.isfinite().all()
 
 
+@pytest.mark.parametrize("name", ["resnet18", "resnet18d", "mobilenetv3_small_050"])
+@torch.no_grad()
+def test_last_stride_1_doubles_the_map(name):
+    config = make_job("stage=psa", "size=paper", f"model.backbone.name={name}").model.backbone
+    assert Backbone(config).eval()(torch.rand(1, 3, 96, 64)).shape[2:] == (6, 4)
+
+
 def test_pretrained_weights_come_from_the_file(tmp_path):
     weights = timm.create_model("test_resnet").state_dict()
     save_file(weights, tmp_path / "weights.safetensors")

@@ -50,6 +50,14 @@ def test_other_test_vehicles_get_no_paired_interval(jobs, train):
     assert other["mAP"]["difference"] is None
 
 
+def test_an_ablation_stands_for_its_own_settings_and_hides_no_others(train):
+    groups = read_groups([train("ablation=vami"), train("ablation=pointwise", "stage.lr=0.01")])
+    assert [group.label for group in groups] == [
+        {"ablation": "vami", "stages.contrastive.lr": 0.002},
+        {"ablation": "pointwise", "stages.contrastive.lr": 0.01},
+    ]
+
+
 def test_two_results_for_one_setting_and_seed_are_refused(jobs, tmp_path):
     impostor = shutil.copytree(jobs[1], tmp_path / "job")
     shutil.copy(jobs[0] / "config.yaml", impostor)

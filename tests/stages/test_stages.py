@@ -8,7 +8,7 @@ from pytorch_lightning import Callback
 
 from tests.jobs import STAGES, first_batch, make_job, make_runner, set_up_stage
 from vehreid.stages.base import lr_factor
-from vehreid.training.fit import make_trainer
+from vehreid.training.fit import make_trainer, synchronise_batch_norms
 
 D_SIDE = {"discriminator", "heads", "real_fake_head"}
 CHANGES = {
@@ -76,7 +76,31 @@ def test_only_generated_features_set_the_statistics_of_d():
     stage.discriminator_loss(real, fake, batch)
     stage.generator_loss(real, fake, batch)
     alone(fake, batch.inputs)
-    torch.testing.assert_close(stage.model.discriminator.state_dict(), alone.state_dict())
+    for found, expected in zip(stage.model.discriminator.buffers(), alone.buffers(), strict=True):
+        if found.is_floating_point():
+            torch.testing.assert_close(found, expected)
+
+
+@pytest.mark.parametrize("name", STAGES)
+def test_buffers_are_contiguous_as_nccl_needs(name):
+    stage, _ = set_up_stage(f"stage={name}")
+    assert all(buffer.is_contiguous() for buffer in stage.buffers())
+
+
+@pytest.mark.parametrize(
+    "job", ["stage=contrastive", "stage=psa model.backbone.name=regnety_002"], ids=["vami", "timm"]
+)
+@torch.no_grad()
+def test_synchronising_batch_norms_keeps_the_network_and_its_modes(job):
+    stage, _ = set_up_stage(*job.split())
+    images = torch.rand(2, 3, 48 if stage.name == "psa" else 32, 32)
+    before = stage.eval().model(images)
+    synchronise_batch_norms(stage.train())
+    norms = [(n, m) for n, m in stage.named_modules() if isinstance(m, torch.nn.SyncBatchNorm)]
+    assert norms
+    for name, norm in norms:
+        assert norm.training != any(frozen in name.split(".") for frozen in stage.frozen)
+    torch.testing.assert_close(stage.eval().model(images), before)
 
 
 def test_d_can_learn_to_tell_real_from_generated():

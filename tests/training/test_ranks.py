@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from tests.jobs import STAGES, make_runner, metrics, run_command, statuses
+from tests.jobs import RUN, STAGES, make_runner, metrics, run_command, statuses
 from tests.training.ddp_probe import probe
 from vehreid.errors import InputError
 from vehreid.training.launch import claim_gpus
@@ -85,6 +85,18 @@ def test_two_torchrun_nodes_finish_a_job(tmp_path):
     assert "on 2 x cpu" in first.stderr
     (folder,) = (tmp_path / "outputs").iterdir()
     assert set(statuses(folder).values()) == {"trained"}
+
+
+@pytest.mark.parametrize("launcher", ["own", "torchrun"])
+def test_a_failure_on_one_rank_stops_all_with_its_cause(tmp_path, launcher):
+    (tmp_path / "file").touch()
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    torchrun += ["--master-addr=127.0.0.1", f"--master-port={free_port()}", "-m", "vehreid.run"]
+    job = "stage=fnet", "trainer.devices=2", "output_dir=file/job"  # only rank 0 writes there
+    result = run_command(tmp_path, *job, launcher=RUN if launcher == "own" else torchrun)
+    assert result.returncode == 1
+    assert f"Not a directory: '{tmp_path / 'file'}" in result.stderr
+    assert launcher == "torchrun" or "Traceback" not in result.stderr
 
 
 def test_two_srun_tasks_finish_a_job(tmp_path):

@@ -102,6 +102,7 @@ def test_other_pretrained_weights_change_the_key(tmp_path):
         ("models/psa/losses.py", "0.001", "0.01", ["psa"]),
         ("training/augment.py", "0.15", "0.2", STAGES),
         ("data/images.py", "BILINEAR", "BICUBIC", STAGES),
+        ("training/chain_runner.py", "argmax", "argmin", STAGES),
         ("report/tables.py", "rank-1", "top-1", []),
     ],
 )

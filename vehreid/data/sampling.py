@@ -43,6 +43,8 @@ def fit_batch(
     groups = min(batch_size // group, available)
     if group < (images_per_vehicle or 1) or groups < batch_size // group:
         reasons.append(found)
+    if batch_size % group:
+        reasons.append(f"groups of {group} do not divide {batch_size}")
     if uneven := groups % (devices // gcd(devices, group)):
         groups -= uneven
         reasons.append(f"{devices} devices do not divide {batch_size}")

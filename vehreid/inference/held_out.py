@@ -13,10 +13,10 @@ MAX_IMAGES = 20_000  # in each group, since the work grows with the square
 
 def calibrate_on(dataset: Dataset, model: Model, rate: float) -> tuple[Calibration, Rates]:
     fitted, checked = _two_groups(dataset)
-    require_enough(retrieval_labels(fitted), rate)
-    calibration = Calibration.fit(model.embed(fitted.path.tolist()), retrieval_labels(fitted), rate)
+    require_enough(_labels(fitted), rate)
+    calibration = Calibration.fit(model.embed(fitted.path.tolist()), _labels(fitted), rate)
     vectors = model.embed(checked.path.tolist())
-    return calibration, Rates.measure(calibration, vectors, retrieval_labels(checked))
+    return calibration, Rates.measure(calibration, vectors, _labels(checked))
 
 
 def _two_groups(dataset: Dataset) -> tuple[Records, Records]:
@@ -41,6 +41,6 @@ def _shuffled_by_vehicle(records: Records) -> Records:
     return records[np.argsort(places[vehicles], kind="stable")]
 
 
-def retrieval_labels(records: Records) -> Labels:
+def _labels(records: Records) -> Labels:
     vehicle, camera = encode(records.vehicle.tolist()), encode(records.camera.tolist())
     return Labels.from_columns(vehicle, camera=camera, image=np.arange(len(records)))

@@ -4,6 +4,8 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -149,14 +151,22 @@ def _read_runs(folder: Path) -> list[Run]:
 
 
 def _telling_keys(settings: Sequence[Mapping[str, Any]]) -> list[str]:
-    """The keys that vary, less those that only follow from the named ablation."""
+    """The keys that vary, other than by an ablation's own doing."""
 
-    def varies(key: str, among: Iterable[Mapping[str, Any]]) -> bool:
-        return len({repr(values[key]) for values in among if key in values}) > 1
+    def varies(key: str) -> bool:
+        values = defaultdict(set)
+        for row in settings:
+            if key in row:
+                setter = row["ablation"] if key in _keys_of_ablation(row["ablation"]) else None
+                values[setter].add(repr(row[key]))
+        return any(len(found) > 1 for found in values.values())
 
-    by_ablation = defaultdict(list)
-    for values in settings:
-        by_ablation[values.get("ablation")].append(values)
-    keys = dict.fromkeys(key for values in settings for key in values)
-    named = ["ablation"] if len(by_ablation) > 1 else []
-    return named + [key for key in keys if any(varies(key, same) for same in by_ablation.values())]
+    keys = dict.fromkeys(["ablation", *(key for row in settings for key in row)])
+    return list(filter(varies, keys))
+
+
+@cache
+def _keys_of_ablation(name: str | None) -> set[str]:
+    file = files("vehreid.conf") / "ablation" / f"{name}.yaml"
+    keys = set(flatten(yaml.safe_load(file.read_bytes()))) if file.is_file() else set()
+    return (keys | {"stage"} if "defaults" in keys else keys) - {"ablation"}

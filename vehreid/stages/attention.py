@@ -18,6 +18,7 @@ class AttentionStage(Stage[StageSettings]):
     needs = ("fnet",)
     frozen = ("fnet",)
     reads = "maps"
+    picks_epoch = False  # mAP is the frozen F-Net's
     ignores: ClassVar[dict[str, Any]] = {"generator": True, "discriminator": True}
 
     model: AttentiveModel
@@ -27,7 +28,7 @@ class AttentionStage(Stage[StageSettings]):
         self.model = AttentiveModel(architecture)
         self.code_head = nn.Linear(architecture.map_shape[0], len(FACES))
         views = [VIEWPOINTS.index(view) for view in architecture.views]
-        codes = torch.from_numpy(FACES_SHARED[views][:, views]).float()
+        codes = torch.from_numpy(FACES_SHARED[views][:, views]).float().contiguous()
         self.register_buffer("overlap_codes", codes, persistent=False)
 
     def training_step(self, batch: Batch) -> Tensor:

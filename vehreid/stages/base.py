@@ -39,6 +39,7 @@ class Stage(LightningModule, Generic[Settings]):
     needs: ClassVar[tuple[str, ...]] = ()  # the stages whose networks it starts from
     frozen: ClassVar[tuple[str, ...]] = ()
     reads: ClassVar[Literal["images", "maps", "maps and real views"]]
+    picks_epoch: ClassVar[bool] = True  # by validation mAP, where there is one
     # The parts of the architecture that cannot change its result, so that sweeps can share it.
     ignores: ClassVar[dict[str, Any]] = {}
 

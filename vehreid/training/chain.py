@@ -29,6 +29,8 @@ _CLASSES = {
     "contrastive": "ContrastiveStage",
     "psa": "PsaStage",
 }
+# It seeds the stages and fills in labels, so it counts. What it imports of either method does not.
+_RUNNER = "vehreid.training.chain_runner"
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,8 @@ def plan_chain(job: Job, table: ImageTable, data: str, precision: str) -> list[S
             "data": data,
             "starting weights": weights_digest(outside),
             "stage": {need: steps[need].key for need in needs},
-            "code": code_digests(stage.__module__, fit.__name__),
+            "code": code_digests(stage.__module__, fit.__name__)
+            | {_RUNNER: code_digests(_RUNNER)[_RUNNER]},
         }
         steps[name] = Step(stage, settings, batch, needs, outside, flatten(recipe))
 

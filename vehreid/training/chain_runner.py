@@ -150,12 +150,13 @@ class ChainRunner:
         return self.store.entry(step.name, step.key, [results[need].weights for need in step.needs])
 
     def _status(self, step: Step, entry: Entry) -> Status:
+        if entry.checkpoint.exists():  # beside a result, it is that of an unfinished retraining
+            return "resumed"
+        if not entry.result.exists():
+            return "trained"
         # A sweep retrains a stage once, not once for each of its jobs.
-        if entry.result.exists() and (
-            step.name not in self.job.retrain or (self.sweep and _stored(entry).sweep == self.sweep)
-        ):
-            return "reused"
-        return "resumed" if entry.checkpoint.exists() else "trained"
+        retrained = self.sweep and _stored(entry).sweep == self.sweep
+        return "trained" if step.name in self.job.retrain and not retrained else "reused"
 
     def _reason(self, step: Step, status: Status) -> str:
         if status != "trained":

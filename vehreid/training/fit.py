@@ -74,10 +74,20 @@ def fit(
     return Fitted(history.rows, history.best or history.rows[-1])
 
 
+def synchronise_batch_norms(stage: Stage[Any]) -> None:
+    # PyTorch's converter, which Lightning uses, drops the activations that timm fuses into norms.
+    from timm.layers import convert_sync_batchnorm
+
+    convert_sync_batchnorm(stage)
+    stage.train()
+
+
 def make_trainer(
     stage: Stage[Any], device: torch.device, precision: Any, callbacks: list[Callback]
 ) -> Trainer:
     on_gpu, several = device.type == "cuda", world_size() > 1
+    if on_gpu and several:
+        synchronise_batch_norms(stage)
     ddp = partial(
         DDPStrategy,
         # With two optimisers, each backward pass reaches only one side.
@@ -90,7 +100,6 @@ def make_trainer(
         devices=[device.index] if on_gpu else 1,
         num_nodes=world_size(),
         strategy=ddp() if several else "auto",
-        sync_batchnorm=on_gpu and several,
         precision=precision,
         benchmark=on_gpu,
         plugins=[StartedElsewhere(), AtomicCheckpoints()],

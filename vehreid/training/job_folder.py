@@ -2,7 +2,6 @@
 
 import json
 import re
-import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,6 +17,8 @@ from vehreid.errors import InputError
 from vehreid.job_files import CONFIG, HISTORY, METRICS, MODEL, VIEWPOINTS
 from vehreid.training.job import Job
 from vehreid.training.locks import job_lock
+
+_OWNER = ".job-key"
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,7 @@ class JobFolder:
             if rank() == 0:
                 files.remove_partials(self.path)
                 if not self._is_ours():
-                    mark = {"key": self.key, "run_id": secrets.token_hex(6)}
-                    self.write_json(".job.json", mark)
+                    files.write(self.path / _OWNER, self.key)
                     for name in (HISTORY, VIEWPOINTS):  # of a job that never finished
                         (self.path / name).unlink(missing_ok=True)
                 files.write(self.path / CONFIG, yaml.safe_dump(job.resolved(), sort_keys=False))
@@ -56,25 +56,20 @@ class JobFolder:
                     link.symlink_to(self.path, target_is_directory=True)
             yield
 
-    @property
-    def run_id(self) -> str:
-        """The same whenever this job runs in this folder."""
-        return self._mark()["run_id"]
-
     def write_json(self, name: str, values: Mapping[str, Any]) -> None:
         files.write(self.path / name, json.dumps(values, indent=2, allow_nan=False) + "\n")
 
-    def _mark(self) -> dict[str, str]:
-        file = self.path / ".job.json"
-        return json.loads(file.read_bytes()) if file.exists() else {}
+    def _owner(self) -> str | None:
+        file = self.path / _OWNER
+        return file.read_text(encoding="ascii") if file.exists() else None
 
     def _is_ours(self) -> bool:
-        return self._mark().get("key") == self.key
+        return self._owner() == self.key
 
     def _holds_other_results(self) -> bool:
         # An unfinished job's work is safe in the store. Files that no job wrote are the user's.
         precious = (
-            (MODEL, METRICS) if self._mark() else (MODEL, METRICS, CONFIG, HISTORY, VIEWPOINTS)
+            (MODEL, METRICS) if self._owner() else (MODEL, METRICS, CONFIG, HISTORY, VIEWPOINTS)
         )
         return not self._is_ours() and any((self.path / name).exists() for name in precious)
 
@@ -83,7 +78,7 @@ class JobFolder:
             with FileLock(lock, timeout=0):
                 return False
         except Timeout:
-            return bool(self._mark())
+            return bool(self._owner())
 
     def _refuse(self, taken: bool) -> None:
         if taken:

@@ -15,11 +15,12 @@ from pathlib import Path
 import torch
 from filelock import FileLock, Timeout
 
+from vehreid.console import show_error
 from vehreid.errors import InputError
 from vehreid.training.hardware import count_gpus
 from vehreid.training.job import Job
 from vehreid.training.ranks import Rank, external_rank
-from vehreid.training.signals import exit_with_parent
+from vehreid.training.signals import exit_at_once_on_failure, exit_with_parent
 
 GRACE_SECONDS = 10  # for a rank to close its W&B run before it is killed
 
@@ -29,7 +30,8 @@ def launch(job: Job) -> float | None:
     if parent := multiprocessing.parent_process():  # a launcher plugin's worker
         exit_with_parent(parent.pid or 0)
     if rank := external_rank(job.trainer.devices):
-        return _run_here(job, rank)
+        with exit_at_once_on_failure(show_error):
+            return _run_here(job, rank)
 
     gpus = count_gpus(job.trainer)
     shares_gpus = bool(gpus and job.sweep and job.sweep.shares_gpus)

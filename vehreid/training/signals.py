@@ -4,6 +4,11 @@ import os
 import signal
 import threading
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import cast
+
+from vehreid.errors import describe
 
 
 class Stopped(SystemExit):
@@ -19,6 +24,21 @@ def exit_on_signals() -> None:
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGINT, stop)
         signal.signal(signal.SIGTERM, stop)
+
+
+@contextmanager
+def exit_at_once_on_failure(report: Callable[[str], None]) -> Iterator[None]:
+    """For one rank of several. The others wait in a collective, so an orderly exit could hang, and
+    going on to a sweep's next job would answer them with the wrong messages."""
+    try:
+        yield
+    except Stopped as stop:
+        os._exit(cast(int, stop.code))
+    except Exception as error:
+        try:
+            report(describe(error))
+        finally:
+            os._exit(1)
 
 
 def exit_with_parent(parent: int) -> None:

@@ -89,6 +89,6 @@ def open_tracker(job: Job, folder: JobFolder) -> Iterator[Tracker]:
     if rank() != 0 or not isinstance(job.logger, WandbConfig):
         yield Tracker(folder)
         return
-    with wandb_run(job.logger, job.sweep, folder.path, job.resolved(), folder.run_id) as run:
+    with wandb_run(job.logger, job.sweep, folder.path, job.resolved(), folder.key) as run:
         log.info("W&B: %s", "offline" if run.offline or run.disabled else run.url)
         yield WandbTracker(folder, job.logger, run)

@@ -1,5 +1,6 @@
 """Opening and closing a job's W&B run."""
 
+import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,8 +8,12 @@ from typing import Any
 
 import wandb
 
+from vehreid import files
 from vehreid.errors import InputError
+from vehreid.fingerprint import digest
 from vehreid.training.job import LoggerConfig, Sweep, WandbConfig
+
+_TOKEN = "wandb/run-token"
 
 
 @contextmanager
@@ -17,7 +22,7 @@ def wandb_run(
     sweep: Sweep | None,
     folder: Path,
     settings: Mapping[str, Any],
-    run_id: str | None = None,
+    job_key: str | None = None,
 ) -> Iterator[wandb.Run]:
     """A run that is always finished, as failed if anything is raised. It never prompts."""
     mode = _mode(config)
@@ -28,7 +33,7 @@ def wandb_run(
             entity=config.entity,
             mode=mode,
             dir=folder,
-            id=run_id,
+            id=job_key and digest(_token(folder), job_key, sweep and sweep.group),
             name=" ".join(f"{key}={value}" for key, value in swept) or folder.name,
             group=sweep.group if sweep else None,
             job_type=settings.get("stage"),
@@ -37,7 +42,10 @@ def wandb_run(
             resume="allow" if mode == "online" else None,
         )
     except wandb.Error as error:
-        raise InputError(f"W&B did not start: {error}\nTry logger.mode=offline.") from error
+        raise InputError(
+            f"W&B did not start: {error}\nTry logger.mode=offline. If you deleted this job's "
+            f"run, remove {folder / _TOKEN} to get a new one."
+        ) from error
     try:
         yield run
     except BaseException as error:
@@ -57,6 +65,13 @@ def reporting_refusal(config: LoggerConfig | None, sweep: Sweep | None) -> Itera
             with wandb_run(config, sweep, sweep.folder, sweep.swept):
                 raise
         raise
+
+
+def _token(folder: Path) -> str:
+    """Makes a job the same run whenever it is in this folder, and another run elsewhere."""
+    if not (folder / _TOKEN).exists():
+        files.write(folder / _TOKEN, secrets.token_hex(8))
+    return (folder / _TOKEN).read_text(encoding="ascii")
 
 
 def _mode(config: WandbConfig) -> Any:

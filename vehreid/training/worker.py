@@ -4,6 +4,8 @@ import json
 import sys
 from pathlib import Path
 
+import torch
+
 from vehreid import files
 from vehreid.console import show_notices
 from vehreid.errors import InputError
@@ -11,14 +13,17 @@ from vehreid.training.hardware import choose_hardware
 from vehreid.training.job import Job
 from vehreid.training.pipeline import run_job
 from vehreid.training.ranks import Rank
-from vehreid.training.signals import exit_on_signals, exit_with_parent
+from vehreid.training.signals import exit_at_once_on_failure, exit_on_signals, exit_with_parent
 
 
 def work(job: Job, rank: Rank) -> float | None:
     show_notices(rank.number == 0)
     hardware = choose_hardware(job.trainer, rank.on_machine)
     rank.join_others(on_gpus=hardware.device.type == "cuda")
-    return run_job(job, hardware)
+    try:
+        return run_job(job, hardware)
+    except torch.OutOfMemoryError as error:
+        raise InputError(f"Lower the stage's batch_size, or use more GPUs: {error}") from error
 
 
 def main(folder: Path, parent: int, ranks: int, number: int) -> None:
@@ -26,11 +31,14 @@ def main(folder: Path, parent: int, ranks: int, number: int) -> None:
     exit_with_parent(parent)
     exit_on_signals()
     job = Job.model_validate_json((folder / "job.json").read_bytes())
-    try:
+
+    def report(cause: str) -> None:
+        # Only the first: the other ranks fail next, for losing this one.
+        with (folder / "error.txt").open("x", encoding="utf-8") as file:
+            file.write(cause)
+
+    with exit_at_once_on_failure(report):
         result = work(job, Rank(number, ranks, number, (folder / "rendezvous").as_uri()))
-    except (InputError, OSError) as error:
-        files.write(folder / "error.txt", str(error))
-        sys.exit(1)
     if number == 0:
         files.write(folder / "result.json", json.dumps(result))
 

@@ -46,8 +46,10 @@ class Backbone(nn.Module):
         prefixes = f"{level}.", f"{level.replace('.', '_')}."  # timm flattens some networks
         end = max(i for i, (name, _) in enumerate(modules) if f"{name}.".startswith(prefixes))
         for _, module in modules[end + 1 :]:
-            if isinstance(module, nn.Conv2d) and module.stride != (1, 1):
+            if isinstance(module, nn.Conv2d):
                 module.stride = (1, 1)
+            elif isinstance(module, nn.AvgPool2d | nn.MaxPool2d):
+                module.kernel_size, module.stride, module.padding = 1, 1, 0
 
 
 def _create(config: BackboneConfig, pretrained: bool) -> Any:

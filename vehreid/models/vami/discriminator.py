@@ -32,11 +32,12 @@ class Discriminator(nn.Module):
     @contextmanager
     def leaving_statistics(self) -> Iterator[None]:
         """Within this, batches are normalised as usual but do not move the running statistics."""
-        norms = [module for module in self.modules() if isinstance(module, _BatchNorm)]
-        for norm in norms:
-            norm.track_running_stats = False
+        # Not by turning tracking off, under which SyncBatchNorm fails in half precision.
+        momenta = {norm: norm.momentum for norm in self.modules() if isinstance(norm, _BatchNorm)}
+        for norm in momenta:
+            norm.momentum = 0.0
         try:
             yield
         finally:
-            for norm in norms:
-                norm.track_running_stats = True
+            for norm, momentum in momenta.items():
+                norm.momentum = momentum

@@ -34,7 +34,7 @@ class History(Callback):
             "seconds": time.perf_counter() - self.started,
         }
         self.rows.append(row)
-        if row.get("val_mAP", -1) >= self.best.get("val_mAP", 0):
+        if stage.picks_epoch and row.get("val_mAP", -1) >= self.best.get("val_mAP", 0):
             self.best, self.best_weights = row, stage.trained_weights()
         self.report(self.rows)
 
