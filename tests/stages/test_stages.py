@@ -107,9 +107,9 @@ def test_d_can_learn_to_tell_real_from_generated():
     stage, data = set_up_stage("stage=adversarial", "stage.attribute_weight=0")
     stage.log_means = stage.log_accuracies = lambda *_, **__: None
     batch, optimizer = first_batch(data), torch.optim.Adam(stage.parameters(), lr=0.03)
+    real, fake = torch.randn(2, len(batch.rows), 8, 4, 4)
     for _ in range(60):
-        real, fake = torch.randn(2, len(batch.rows), 8, 4, 4)
-        loss = stage.discriminator_loss(real, fake * (fake > 1.5), batch)
+        loss = stage.discriminator_loss(real, fake, batch)
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
