@@ -64,6 +64,7 @@ def fit(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", PossibleUserWarning)  # such as frozen networks in eval mode
         warnings.filterwarnings("ignore", ".*LeafSpec")  # Lightning's own use of PyTorch
+        warnings.filterwarnings("ignore", "`broadcast_buffers`")  # older PyTorch has no other name
         trainer = make_trainer(stage, data.device, precision, callbacks)
         trainer.fit(stage, datamodule=data, ckpt_path=checkpoint if checkpoint.exists() else None)
 

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, cast
@@ -90,4 +91,5 @@ def explain(error: Exception) -> str:
         near = difflib.get_close_matches(str(cause.key), known, n=1)
         advice = f"Did you mean {near[0]}?" if near else f"The choices there: {', '.join(known)}."
         return f"There is no setting {cause.full_key}. {advice}"
-    return str(error).partition("Config search path")[0].strip()
+    message = re.split("Config search path|, set env var", str(error))[0].strip()
+    return f"{message}: {cause}" if cause and not isinstance(cause, OSError) else message
