@@ -65,6 +65,24 @@ def test_the_picture_shows_each_query_and_survives_a_lost_file(paths):
     assert np.array_equal(picture.crop((GAP, GAP, GAP + TILE, GAP + TILE)), expected)
 
 
+@pytest.mark.parametrize("name", ["found.png", "found.jpg"])
+def test_the_picture_replaces_an_earlier_one_but_never_a_photo(paths, name):
+    call(*INDEX)
+    photo = paths[0].read_bytes()
+    code, _, err = call("search", "gallery", "--picture", *paths)
+    assert (code, "Name a new file" in err, paths[0].read_bytes()) == (1, True, photo)
+    for queries in (1, 2):
+        assert call("search", "gallery", *paths[:queries], "--picture", name).code == 0
+        with Image.open(name) as picture:
+            assert picture.height // TILE == queries
+
+
+def test_an_empty_argument_removes_nothing():
+    call(*INDEX)
+    assert call("remove", "gallery", "").code == 1
+    assert call("remove", "gallery", "images").out == "5 removed. The gallery holds 0.\n"
+
+
 def test_calibrate_reports_its_rates_and_search_warns_once_it_is_outgrown(paths):
     call(*INDEX)
     write_csv(Path("data"))
@@ -90,13 +108,20 @@ def test_calibrate_reports_its_rates_and_search_warns_once_it_is_outgrown(paths)
         ("index model.safetensors typo --gallery=gallery", "No readable image"),
         ("index model.safetensors images --gallery=images", "needs its own folder"),
         ("index model.safetensors images --gallery=gallery --index-type=PQ5", "no index of type"),
+        ("index images images --gallery=gallery", "such as images/model.safetensors"),
         ("remove gallery", "Say what to remove"),
+        ("calibrate gallery", "Say which labelled images"),
     ],
 )
 def test_mistakes_get_a_message(arguments, message):
     call(*INDEX)
     code, _, err = call(*arguments.split())
     assert (code, message in err) == (1, True)
+
+
+def test_a_search_imports_no_scoring():
+    script = "import sys, vehreid.inference.gallery; assert 'scipy' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_help_imports_nothing_heavy():

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from vehreid.cli.datasets import Name, Root, Seed, TestFraction, TestSize, open_named
+from vehreid.cli.datasets import Root, Seed, TestFraction, TestSize, open_named
 from vehreid.cli.options import DEFAULT_CACHE, AsJson, CacheDir, Device, print_json
 from vehreid.errors import InputError
 
@@ -50,9 +50,11 @@ def search(
 ) -> None:
     """Find each image's vehicle in a gallery. Once calibrated, it can answer "no match"."""
     from vehreid.inference.gallery import Gallery
-    from vehreid.report.search_picture import write_picture
+    from vehreid.report.search_picture import require_picture_path, write_picture
     from vehreid.report.search_text import print_results, warn_unreadable
 
+    if picture:
+        require_picture_path(picture)
     results = Gallery(gallery, device=device).search(images, top, threshold, effort)
     warn_unreadable(result.error for result in results if result.error)
     if as_json:
@@ -67,8 +69,9 @@ def search(
 
 def remove(
     gallery: Folder,
+    # Text, since an empty argument as a Path would be the whole working directory.
     images: Annotated[
-        list[Path] | None, Argument(metavar="IMAGES...", help="Files or folders, as indexed.")
+        list[str] | None, Argument(metavar="IMAGES...", help="Files or folders, as indexed.")
     ] = None,
     missing: Annotated[bool, Option("--missing", help="All whose files are gone.")] = False,
     as_json: AsJson = False,
@@ -91,7 +94,7 @@ def calibrate(
     false_match_rate: Annotated[
         float, Option(help="The share of searches for an absent vehicle that may find a match.")
     ] = 0.05,
-    dataset: Name = None,
+    dataset: Annotated[str | None, Option(help="As for check. By default custom.")] = None,
     root: Root = None,
     test_size: TestSize = None,
     test_fraction: TestFraction = 0.25,
@@ -108,6 +111,8 @@ def calibrate(
     from vehreid.inference.gallery import Gallery
     from vehreid.report.search_text import print_calibration
 
+    if not (root or dataset):  # a threshold from the built-in data would not suit real traffic
+        raise InputError("Say which labelled images to calibrate on, with --root or --dataset.")
     opened = Gallery(gallery, device=device)
     data = open_named(dataset, root, None, test_size, test_fraction, seed, cache_dir)
     reached = opened.calibrate(hold_out(data, val_fraction, seed), false_match_rate)

@@ -15,7 +15,6 @@ from vehreid.data.records import Dataset
 from vehreid.errors import InputError
 from vehreid.files import replacing
 from vehreid.inference.batches import Images, as_list, batches
-from vehreid.inference.held_out import calibrate_on
 from vehreid.inference.model import BATCH_SIZE, Array, Model, PathLike, load
 from vehreid.inference.survey import reconcile
 from vehreid.retrieval import approximate
@@ -137,9 +136,10 @@ class Gallery:
 
     def calibrate(self, dataset: Dataset | PathLike, false_match_rate: float = 0.05) -> Rates:
         """Set the threshold on some held-out vehicles, and return what it reaches on others."""
-        if not isinstance(dataset, Dataset):
-            from vehreid.data.readers import DatasetConfig, read_dataset  # no search needs them
+        from vehreid.data.readers import DatasetConfig, read_dataset  # no search needs them
+        from vehreid.inference.held_out import calibrate_on
 
+        if not isinstance(dataset, Dataset):
             dataset = read_dataset(DatasetConfig(name="custom", root=Path(dataset)))
         calibration, rates = calibrate_on(dataset, self.model, false_match_rate)
         self._store.change_settings(calibration=calibration)
@@ -191,5 +191,5 @@ def _with_folders_opened(images: Images) -> list[ImageSource]:
 
 def _absolute(path: ImageSource) -> str:
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
-        raise InputError("A gallery knows its images by their paths, so it takes only paths.")
+        raise InputError(f"A gallery knows its images by their paths, and {path!r:.40} is not one.")
     return os.path.abspath(os.path.expanduser(path))  # noqa: PTH100, PTH111 (links stay as named)

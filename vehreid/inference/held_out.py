@@ -4,19 +4,21 @@ import numpy as np
 
 from vehreid.data.records import Dataset, Records
 from vehreid.errors import InputError
+from vehreid.inference.evaluation import retrieval_labels
 from vehreid.inference.model import Model
 from vehreid.retrieval.calibration import Calibration, Rates, require_enough
-from vehreid.retrieval.labels import Labels, encode
+from vehreid.retrieval.labels import encode
 
 MAX_IMAGES = 20_000  # in each group, since the work grows with the square
 
 
 def calibrate_on(dataset: Dataset, model: Model, rate: float) -> tuple[Calibration, Rates]:
     fitted, checked = _two_groups(dataset)
-    require_enough(_labels(fitted), rate)
-    calibration = Calibration.fit(model.embed(fitted.path.tolist()), _labels(fitted), rate)
+    fitted_labels, checked_labels = retrieval_labels(fitted, checked)
+    require_enough(fitted_labels, rate)
+    calibration = Calibration.fit(model.embed(fitted.path.tolist()), fitted_labels, rate)
     vectors = model.embed(checked.path.tolist())
-    return calibration, Rates.measure(calibration, vectors, _labels(checked))
+    return calibration, Rates.measure(calibration, vectors, checked_labels)
 
 
 def _two_groups(dataset: Dataset) -> tuple[Records, Records]:
@@ -39,8 +41,3 @@ def _shuffled_by_vehicle(records: Records) -> Records:
     names, vehicles = np.unique(records.vehicle, return_inverse=True)
     places = np.random.default_rng(0).permutation(len(names))
     return records[np.argsort(places[vehicles], kind="stable")]
-
-
-def _labels(records: Records) -> Labels:
-    vehicle, camera = encode(records.vehicle.tolist()), encode(records.camera.tolist())
-    return Labels.from_columns(vehicle, camera=camera, image=np.arange(len(records)))

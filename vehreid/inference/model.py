@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from vehreid.errors import InputError
 from vehreid.inference.batches import Images, Pixels, as_list, batches
 from vehreid.inference.header import Header
+from vehreid.job_files import MODEL
 from vehreid.models.architecture import Architecture
 
 PathLike = str | os.PathLike[str]
@@ -65,6 +66,8 @@ class Model(ABC):
 def load(path: PathLike, device: str | None = None) -> Model:
     """Open a model file or its ONNX export. A model file runs on a GPU if there is one."""
     file = Path(path).expanduser()
+    if file.is_dir():
+        raise InputError(f"{file} is a folder. Name a model file, such as {file / MODEL}")
     if not file.is_file():
         raise InputError(f"{file}: no such file")
     if file.suffix.lower() == ".onnx":

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import ExifTags, Image, ImageDraw, ImageFont
 
 from vehreid.data.images import decode
 from vehreid.errors import InputError
@@ -16,11 +16,20 @@ log = logging.getLogger(__name__)
 TILE, CAPTION, GAP = 112, 20, 6  # pixels
 MAX_QUERIES, MAX_MATCHES = 100, 20
 FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
+_SOFTWARE_TAG, _SOFTWARE = ExifTags.Base.Software, "vehreid"
+
+
+def require_picture_path(path: Path) -> None:
+    """Only an earlier picture is replaced, or `--picture *.jpg` would destroy the first photo."""
+    if path.suffix.lower() not in FORMATS:
+        raise InputError(f"{path}: a picture's name must end in {', '.join(FORMATS)}")
+    if path.exists() and path.stat().st_size:
+        with Image.open(path) as earlier:
+            if earlier.getexif().get(_SOFTWARE_TAG) != _SOFTWARE:
+                raise InputError(f"{path} exists, and is not a search's picture. Name a new file.")
 
 
 def write_picture(path: Path, results: Sequence[Result]) -> None:
-    if path.suffix.lower() not in FORMATS:
-        raise InputError(f"{path}: a picture's name must end in {', '.join(FORMATS)}")
     widest = max(1, *(len(result.matches) for result in results))
     if len(results) > MAX_QUERIES or widest > MAX_MATCHES:
         log.warning("The picture stops at %d queries and %d matches", MAX_QUERIES, MAX_MATCHES)
@@ -33,8 +42,10 @@ def write_picture(path: Path, results: Sequence[Result]) -> None:
             tiles.append(_tile(None, "no match"))
         for column, tile in enumerate(tiles):
             sheet.paste(tile, _corner(row, column))
+    exif = Image.Exif()
+    exif[_SOFTWARE_TAG] = _SOFTWARE
     with replacing(path) as partial:
-        sheet.save(partial, FORMATS[path.suffix.lower()])
+        sheet.save(partial, FORMATS[path.suffix.lower()], exif=exif)
 
 
 def _corner(row: int, column: int) -> tuple[int, int]:
