@@ -151,3 +151,11 @@ def test_without_viewpoints_the_report_says_where_to_get_them(tmp_path, check):
     found = messages(check(read_dataset(config)), fatal=False)["viewpoints"]
     assert found.startswith("48 of 48 training images have no viewpoint")
     assert "csyizhou/Vehicle-Re-ID" in found
+
+
+def test_scoring_needs_only_the_test_images(dataset, check):
+    Path(dataset.train.path[0]).unlink()
+    assert check(dataset, training=False).problems == []
+    Path(dataset.gallery.path[0]).unlink()
+    found = messages(check(dataset, training=False), fatal=True)
+    assert found["missing_images"].startswith("Missing or unreadable images (1):")

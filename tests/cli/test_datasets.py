@@ -1,11 +1,13 @@
 import csv
 import json
+import os
 
 import pytest
 from typer.testing import CliRunner
 
+from tests.cli.calling import call
 from tests.jobs import metrics
-from tests.trees import TREES
+from tests.trees import TREES, write_folders
 from vehreid.cli import app
 
 
@@ -28,6 +30,21 @@ def test_check_prints_its_result_whatever_it_finds(tmp_path):
     code, report = tool("check", "--root", tmp_path / "absent")
     assert (code, report["train"]["images"]) == (1, 0)
     assert "does not exist" in report["problems"][0]["message"]
+
+
+def test_check_shows_odd_file_names_escaped(tmp_path):
+    root = write_folders(tmp_path).root
+    (min(root.iterdir()) / os.fsdecode(b"caf\xe9\x1b[2J.jpg")).write_text("no image")
+    code, out, _ = call("check", "--root", root)
+    assert (code, "caf\\udce9\\x1b[2J.jpg: corrupt" in out) == (1, True)
+
+
+def test_a_tilde_in_the_cache_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setattr("vehreid.data.digests._SETTLING_NS", -(10**10))
+    monkeypatch.chdir(tmp_path)
+    tool("check", "--root", write_folders(tmp_path / "data").root, "--cache-dir=~/store")
+    assert (tmp_path / "home/store/digests.npy").exists()
 
 
 def test_evaluate_gives_the_scores_of_training(train, tmp_path):

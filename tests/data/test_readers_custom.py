@@ -47,7 +47,7 @@ SAVED_AS = {
     "words": TABLE.replace("rear_side", "Left-Rear")
     .replace("train", "Training")
     .replace("dark blue", "Dark  Blue."),
-    "blanks": TABLE.replace("gate,,", "gate,N/A,").replace(",,,val", ",,NaN,val"),
+    "blanks": TABLE.replace("gate,,", "gate,N/A,").replace(",,,val", ",NA,NaN,val"),
     "Windows paths": TABLE.replace("cars/", ".\\cars\\"),
     "decomposed accents": unicodedata.normalize("NFD", TABLE),
 }
@@ -80,6 +80,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, form, caplog):
         (TABLE.replace("dark blue", "dark,blue"), "line 2: 8 cells under 7 headers"),
         (TABLE.replace("dark blue", '"dark blue'), "line 2: broken quoting"),
         (TABLE.replace("cars/b", "C:\\cars\\b"), "line 3: .* is on a Windows drive"),
+        (TABLE.replace("b.jpg", "b\0.jpg"), "line 3: path .* holds a null character"),
         (TABLE.replace("b.jpg", "a.jpg"), "line 3: cars/a.jpg is already on line 2"),
         (TABLE + "cars/e.jpg,Citroën,,,,,gallery", "line 7: cars/e.jpg is already on line 6"),
         (TABLE.encode("cp1252"), "line 6: not UTF-8 text"),
@@ -110,6 +111,10 @@ def test_paths_are_absolute_or_start_from_the_table(tmp_path):
     first, second = read_dataset(DatasetConfig(name="custom", root=file)).train.path
     assert on_disk.samefile(first)
     assert second == str(tmp_path / "b.jpg")
+
+
+def test_a_camera_may_be_named_na(tmp_path):
+    assert read_column(tmp_path, "camera", ["NA", ""]).tolist() == ["na", ""]
 
 
 def test_left_and_right_fold_into_five_viewpoints(tmp_path):
@@ -191,6 +196,13 @@ def test_each_folder_is_a_vehicle(tmp_path, caplog):
     ]
     assert test.vehicle.tolist() == ["a", "b", "b"]
     assert "Skipping 1 image" in caplog.text
+
+
+def test_a_table_beside_the_folders_is_pointed_out(tmp_path, caplog):
+    for name in ["gate/1.jpg", "yard/1.jpg", "Cars.CSV"]:
+        write_lines(tmp_path / name, [])
+    read_dataset(DatasetConfig(name="custom", root=tmp_path))
+    assert "Cars.CSV instead, name it labels.csv" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,9 @@ def check_dataset(
 
     paths = [path for records in splits.values() for path in records.path.tolist()]
     digests, unreadable = files.read_files(list(dict.fromkeys(paths)), cache_dir)
+    if not training:
+        scored = {*dataset.query.path.tolist(), *dataset.gallery.path.tolist()}
+        unreadable = {path: cause for path, cause in unreadable.items() if path in scored}
     problems = list(files.missing_images(unreadable))
     if decode_images:
         problems += files.corrupt_images(list(digests))

@@ -15,7 +15,7 @@ def export(
 ) -> None:
     """Write a model as ONNX, for any batch size, after checking it against PyTorch."""
     from vehreid.inference import export as exporting
-    from vehreid.report.search_text import printable
+    from vehreid.report.tables import printable
 
     difference = exporting.export(model, output)
     if as_json:

@@ -10,7 +10,14 @@ from typer import Argument, Option
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A job's model.safetensors.")]
 Device = Annotated[str | None, Option(help="cpu, cuda or cuda:N. By default a GPU, if any.")]
-CacheDir = Annotated[Path, Option(envvar="VEHREID_CACHE", help="The store, as in training.")]
+CacheDir = Annotated[
+    Path,
+    Option(
+        envvar="VEHREID_CACHE",
+        callback=lambda path: path.expanduser(),  # no shell does it after `--cache-dir=`
+        help="The store, as in training.",
+    ),
+]
 
 DEFAULT_CACHE = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "vehreid").expanduser()
 

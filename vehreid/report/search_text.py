@@ -5,14 +5,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from vehreid.inference.gallery import Result
-from vehreid.report.tables import percent
+from vehreid.report.tables import percent, printable
 
 log = logging.getLogger(__name__)
-
-
-def printable(text: str) -> str:
-    """A file name may hold control codes, or bytes that are no text. They are shown escaped."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 def warn_unreadable(messages: Iterable[str]) -> None:

@@ -79,7 +79,13 @@ def print_check(report: Mapping[str, Any]) -> None:
             "{images:,} of {vehicles:,}".format(**published) if published else "-",
         )
     problems = [f"{'Error' if p['fatal'] else 'Note'}: {p['message']}" for p in report["problems"]]
-    show(*([splits] if splits.rows else []), *problems or ["No problems found."])
+    lines = [printable(line) for problem in problems for line in problem.split("\n")]
+    show(*([splits] if splits.rows else []), *lines or ["No problems found."])
+
+
+def printable(text: str) -> str:
+    """A file name may hold control codes, or bytes that are no text. They are shown escaped."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 def percent(fraction: float | None) -> str:

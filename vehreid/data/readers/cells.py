@@ -16,6 +16,8 @@ def read_paths(table: Table) -> list[str]:
     for row, cell in enumerate(table.filled("path")):
         if os.name != "nt" and cell[1:2] == ":" and PureWindowsPath(cell).is_absolute():
             raise table.error(row, f"{cell} is on a Windows drive; make it relative to this file")
+        if "\0" in cell:
+            raise table.error(row, f"path {cell!r} holds a null character")
         path = os.path.normpath(os.path.join(folder, cell.replace("\\", "/")))  # noqa: PTH118
         paths.append(path if cell.isascii() else _as_on_disk(path))
     return paths

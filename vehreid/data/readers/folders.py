@@ -28,6 +28,10 @@ def read_folders(root: Path, test_fraction: float, seed: int) -> Dataset:
             f"{root / splits[0]} looks like a split, but each folder here must be one vehicle. "
             "To keep a split, list the images in labels.csv with a split column"
         )
+    if table := min(root.glob("[!.]*.[cC][sS][vV]"), default=None):
+        log.warning(
+            "Each folder is taken as one vehicle. To read %s instead, name it labels.csv", table
+        )
     if loose := len(images) - len(filed):
         log.warning("Skipping %d image(s) in %s that are in no vehicle's folder", loose, root)
     records = Records.from_columns([str(image) for image in filed], vehicles)

@@ -7,11 +7,12 @@ import numpy as np
 from vehreid.data.readers.cells import read_paths, read_viewpoints
 from vehreid.data.readers.splits import draw_split
 from vehreid.data.readers.table import Table, read_table
-from vehreid.data.readers.text import composed, plain_words
+from vehreid.data.readers.text import BLANKS, composed, plain_words
 from vehreid.data.readers.times import read_times
 from vehreid.data.records import Dataset, Records
 
-_WORD_COLUMNS = ("camera", "color", "type", "model")
+_ATTRIBUTES = ("color", "type", "model")
+_WORD_COLUMNS = ("camera", *_ATTRIBUTES)
 _OPTIONAL_COLUMNS = (*_WORD_COLUMNS, "viewpoint", "track", "time", "split")
 _SPLITS = ("train", "val", "query", "gallery", "test")
 _SPLIT_WORDS = {split: split for split in _SPLITS} | {
@@ -42,6 +43,8 @@ def read_labels_csv(file: Path, test_fraction: float, seed: int) -> Dataset:
 
 def _read_records(table: Table) -> Records:
     words = {column: [plain_words(cell) for cell in table[column]] for column in _WORD_COLUMNS}
+    for column in _ATTRIBUTES:  # not the camera: one named NA must still make junk
+        words[column] = ["" if word in BLANKS else word for word in words[column]]
     return Records.from_columns(
         path=read_paths(table),
         vehicle=[composed(cell) for cell in table.filled("vehicle_id")],
