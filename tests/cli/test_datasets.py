@@ -9,6 +9,7 @@ from tests.cli.calling import call
 from tests.jobs import metrics
 from tests.trees import TREES, write_folders
 from vehreid.cli import app
+from vehreid.errors import InputError
 
 
 def tool(*arguments):
@@ -55,6 +56,15 @@ def test_evaluate_gives_the_scores_of_training(train, tmp_path):
     _, scores = tool("evaluate", model, "--dataset", "veri", "--root", root, "--rerank", "--mirror")
     assert scores["mAP"] == pytest.approx(metrics(job)["mAP"])
     assert scores["post_processed"]["mAP"] == pytest.approx(metrics(job)["post_processed"]["mAP"])
+
+
+def test_a_split_that_holds_training_images_is_refused(train, tmp_path):
+    tree = TREES["folders"](tmp_path)
+    model = train("stage=psa", "dataset=custom", f"dataset.root={tree.root}", "dataset.seed=3")
+    model /= "model.safetensors"
+    assert tool("evaluate", model, "--root", tree.root, "--seed", 3)[0] == 0
+    with pytest.raises(InputError, match="was trained on"):
+        tool("evaluate", model, "--root", tree.root)
 
 
 def test_label_viewpoints_gives_vami_what_it_lacked(train, tmp_path):

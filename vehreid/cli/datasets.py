@@ -88,6 +88,7 @@ def evaluate(
     from vehreid.config import parse
     from vehreid.inference.evaluation import EvaluationConfig, evaluate_model
     from vehreid.inference.model import load
+    from vehreid.inference.seen import require_unseen
     from vehreid.report.tables import print_scores
 
     settings = {
@@ -105,6 +106,7 @@ def evaluate(
     loaded = load(model, device)
     data = open_named(dataset, root, viewpoints, test_size, test_fraction, seed, cache_dir)
     require_sound(data, config, cache_dir, training=False)
+    require_unseen(loaded.header, data.query, data.gallery)
     (print_json if as_json else print_scores)(evaluate_model(loaded.embed, data, config))
 
 

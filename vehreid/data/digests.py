@@ -44,7 +44,7 @@ def file_digests(paths: Sequence[str] | NDArray[np.str_], cache_dir: Path) -> ND
     digests = _look_up(_load_memo(memo_file), signatures)
     new = digests == b""
     if new.any():
-        digests[new] = _read_digests([files[row] for row in np.flatnonzero(new)])
+        digests[new] = read_digests([files[row] for row in np.flatnonzero(new)])
     if (new & settled).any():
         _add_to_memo(memo_file, np.stack([signatures, digests])[:, new & settled])
     return digests
@@ -85,7 +85,7 @@ def _signatures(files: list[str]) -> tuple[NDArray[np.bytes_], NDArray[np.bool_]
     return np.array(signatures, dtype=_DIGEST), np.array(settled, dtype=bool)
 
 
-def _read_digests(files: list[str]) -> NDArray[np.bytes_]:
+def read_digests(files: list[str]) -> NDArray[np.bytes_]:
     digests = np.zeros(len(files), dtype=_DIGEST)
     causes = {}
 

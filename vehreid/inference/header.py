@@ -26,6 +26,7 @@ class Header(Config):
     model: Architecture
     preprocessing: Preprocessing = Preprocessing()
     distance: Literal["euclidean"] = "euclidean"
+    trained_on: tuple[str, ...] = ()  # short digests of a sample of the training images
     digest: str = ""  # of the above and the weights: the model's identity, which an export keeps
 
     def to_json(self) -> str:

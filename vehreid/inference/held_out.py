@@ -6,6 +6,7 @@ from vehreid.data.records import Dataset, Records
 from vehreid.errors import InputError
 from vehreid.inference.evaluation import retrieval_labels
 from vehreid.inference.model import Model
+from vehreid.inference.seen import require_unseen
 from vehreid.retrieval.calibration import Calibration, Rates, require_enough
 from vehreid.retrieval.labels import encode
 
@@ -14,6 +15,7 @@ MAX_IMAGES = 20_000  # in each group, since the work grows with the square
 
 def calibrate_on(dataset: Dataset, model: Model, rate: float) -> tuple[Calibration, Rates]:
     fitted, checked = _two_groups(dataset)
+    require_unseen(model.header, fitted, checked)
     fitted_labels, checked_labels = retrieval_labels(fitted, checked)
     require_enough(fitted_labels, rate)
     calibration = Calibration.fit(model.embed(fitted.path.tolist()), fitted_labels, rate)

@@ -19,8 +19,11 @@ from vehreid.models.architecture import Architecture
 from vehreid.models.embedder import Embedder
 
 
-def write_model(path: Path, network: Embedder, architecture: Architecture) -> None:
-    header, weights = Header(kind=network.kind, model=architecture), network.state_dict()
+def write_model(
+    path: Path, network: Embedder, architecture: Architecture, trained_on: tuple[str, ...] = ()
+) -> None:
+    header = Header(kind=network.kind, model=architecture, trained_on=trained_on)
+    weights = network.state_dict()
     digest = _digest(header.to_json(), weights)
     write_tensors(path, weights, header.model_copy(update={"digest": digest}).to_json())
 

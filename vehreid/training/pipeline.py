@@ -20,6 +20,7 @@ from vehreid.errors import InputError
 from vehreid.fingerprint import digest
 from vehreid.inference.evaluation import score_dataset
 from vehreid.inference.model_file import write_model
+from vehreid.inference.seen import sample_of
 from vehreid.models.architecture import VamiConfig
 from vehreid.report.tables import print_job
 from vehreid.stages.base import Batch
@@ -144,7 +145,7 @@ def _finish(
     found = runner.image_batches().collect(table.test, embed, "Scoring")
     if rank() != 0:
         return
-    write_model(folder.path / job_files.MODEL, model, job.model)
+    write_model(folder.path / job_files.MODEL, model, job.model, sample_of(table.dataset.train))
     query, gallery = table.query - table.test[0], table.gallery - table.test[0]
     pairs = {name: (rows.numpy()[query], rows.numpy()[gallery]) for name, rows in found.items()}
     scores = score_dataset(table.dataset, *pairs["plain"], job.evaluation, pairs.get("mirrored"))

@@ -1,0 +1,33 @@
+"""Noticing that images meant to be unseen are ones that the model was trained on."""
+
+import numpy as np
+
+from vehreid.data.digests import read_digests
+from vehreid.data.records import Records
+from vehreid.errors import InputError
+from vehreid.inference.header import Header
+
+SAMPLE, DIGITS = 256, 12
+TOLERATED = 0.01  # of the sample: a benchmark may have a few files on both sides of its split
+
+
+def sample_of(training_set: Records) -> tuple[str, ...]:
+    """Short digests of some of the images, for a model's header."""
+    rows = np.unique(np.linspace(0, len(training_set) - 1, SAMPLE, dtype=int))
+    return tuple(sorted(set(_short_digests(training_set[rows]))))
+
+
+def require_unseen(header: Header, *splits: Records) -> None:
+    records = Records.join(splits)
+    paths = dict(zip(_short_digests(records), records.path.tolist(), strict=True))
+    seen = [paths[digest] for digest in header.trained_on if digest in paths]
+    if len(seen) > TOLERATED * len(header.trained_on):
+        raise InputError(
+            f"The model was trained on images that are held out here, such as {seen[0]}, so the "
+            "result would flatter it. If the split was drawn, give the seed and the fractions "
+            "that training had."
+        )
+
+
+def _short_digests(records: Records) -> list[str]:
+    return [digest[:DIGITS].decode() for digest in read_digests(records.path.tolist()).tolist()]
