@@ -22,7 +22,7 @@ from vehreid.stages.base import Batch
 from vehreid.training.fit import make_trainer
 from vehreid.training.from_hydra import typed_job
 from vehreid.training.hardware import Hardware, choose_hardware
-from vehreid.training.pipeline import prepare
+from vehreid.training.preparation import prepare
 
 WARM_UP, TIMED = 3, 20  # steps
 HALF_TYPES = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}

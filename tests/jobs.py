@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 
 from vehreid.training.from_hydra import typed_job
 from vehreid.training.hardware import choose_hardware
-from vehreid.training.pipeline import prepare
+from vehreid.training.preparation import prepare
 
 VAMI_STAGES = ["fnet", "attention", "gr_pretrain", "adversarial", "contrastive"]
 STAGES = [*VAMI_STAGES, "psa"]

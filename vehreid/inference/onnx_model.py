@@ -17,7 +17,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 try:
     import onnxruntime
 except ModuleNotFoundError:
-    raise InputError("ONNX needs an extra: pip install 'vehreid[onnx]'") from None
+    raise InputError("ONNX needs the onnx extra: pip install onnx onnxruntime onnxscript") from None
 
 INPUT, OUTPUT = "images", "embeddings"
 MAX_BYTES = 2**31 - 1  # of any ONNX file that holds its own weights

@@ -22,6 +22,7 @@ from vehreid.training.job import Job
 from vehreid.training.ranks import Rank, external_rank
 from vehreid.training.signals import exit_at_once_on_failure, exit_with_parent
 
+WORKER = (sys.executable, "-m", "vehreid.training.worker")
 GRACE_SECONDS = 10  # for a rank to close its W&B run before it is killed
 
 
@@ -76,18 +77,11 @@ def _run_in_children(job: Job, count: int, environment: dict[str, str]) -> float
     with tempfile.TemporaryDirectory(prefix="vehreid-") as scratch:
         folder = Path(scratch)
         (folder / "job.json").write_text(job.model_dump_json(exclude_unset=True), encoding="utf-8")
-        command = [
-            sys.executable,
-            "-m",
-            "vehreid.training.worker",
-            scratch,
-            str(os.getpid()),
-            str(count),
-        ]
+        command = [*WORKER, scratch, str(os.getpid()), str(count)]
         ranks: list[subprocess.Popen[bytes]] = []
         try:
             for rank in range(count):
-                # In a session of its own, a rank hears of Ctrl-C once, from this process.
+                # Detached from the terminal, a rank hears of Ctrl-C once, from this process.
                 ranks.append(
                     subprocess.Popen([*command, str(rank)], env=environment, start_new_session=True)
                 )

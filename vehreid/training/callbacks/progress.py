@@ -35,7 +35,11 @@ class StageProgress(Callback):
         self.bar.update(self.task, completed=done)
 
     def show(self, row: Row) -> None:
-        losses = [f"{name[6:]} {value:.3f}" for name, value in row.items() if name.endswith("loss")]
+        losses = [
+            f"{name.removeprefix('train_')} {value:.3f}"
+            for name, value in row.items()
+            if name.endswith("loss")
+        ]
         split = "val" if "val_mAP" in row else "test"
         scores = [f"{split} mAP {100 * row[f'{split}_mAP']:.1f}"] if "test_mAP" in row else []
         text = "  ".join([f"epoch {row['epoch']}/{self.epochs}", *losses, *scores])
