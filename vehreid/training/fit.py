@@ -59,8 +59,6 @@ def fit(
     history = History(retrieval, report)
     # In this order, the checkpoint holds the history of its own epoch.
     callbacks = [StopOnDivergence(), retrieval, history, Resumable(checkpoint, data.seed), progress]
-    for library in ("pytorch_lightning", "lightning_fabric"):
-        logging.getLogger(library).setLevel(logging.WARNING)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", PossibleUserWarning)  # such as frozen networks in eval mode
         warnings.filterwarnings("ignore", ".*LeafSpec")  # Lightning's own use of PyTorch
@@ -86,6 +84,8 @@ def synchronise_batch_norms(stage: Stage[Any]) -> None:
 def make_trainer(
     stage: Stage[Any], device: torch.device, precision: Any, callbacks: list[Callback]
 ) -> Trainer:
+    for library in ("pytorch_lightning", "lightning_fabric"):
+        logging.getLogger(library).setLevel(logging.WARNING)
     on_gpu, several = device.type == "cuda", world_size() > 1
     if on_gpu and several:
         synchronise_batch_norms(stage)
