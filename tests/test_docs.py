@@ -19,7 +19,7 @@ def blocks(page):
     return re.findall(r"^```(bash|python)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
 def test_a_page_runs(page, train, tmp_path, monkeypatch):
     shutil.copytree(Path(make_runner().table.paths[0]).parents[1], tmp_path / "my_data")
     monkeypatch.chdir(tmp_path)

@@ -157,6 +157,7 @@ def test_post_processing_leaves_the_plain_scores_alone(protocol, pooling):
     settings = {"protocol": protocol, "track_pooling": pooling, "bootstrap": 0}
     scores = result(mirrored=(POINTS, POINTS), **dict.fromkeys(steps, True), **settings)
     assert scores.pop("post_processed")["steps"] == steps
+    del scores["by_vehicle"]["post_processed"]
     assert scores == result(**settings)
 
 

@@ -77,14 +77,14 @@ def living_processes(folder):
     return found
 
 
-def stop_during_training(folder, job, number, delay):
-    """Send a signal to the command alone, a moment after an epoch ends. Returns the exit code."""
+def stop_during_training(folder, job, number, rng):
+    """Send a signal to the command alone, at a random moment of training. Returns the exit code."""
     command = [*RUN, *with_defaults([f"cache_dir={folder / 'cache'}", *job])]
     with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True) as process:
-        for line in process.stderr:
-            if "  epoch " in line:
-                break
-        time.sleep(delay)
+        epochs = (line for line in process.stderr if "  epoch " in line)
+        for _ in range(rng.randint(1, 8)):
+            next(epochs)
+        time.sleep(rng.uniform(0, 0.1))
         process.send_signal(number)
         code = process.wait(60)
         for _ in range(300):
@@ -97,14 +97,14 @@ def stop_during_training(folder, job, number, delay):
 @pytest.mark.skipif(not Path("/proc/self/cwd").exists(), reason="finds processes through /proc")
 @pytest.mark.parametrize("devices", [1, 2])
 def test_after_signals(tmp_path, devices):
-    epochs = [f"stages.{name}.epochs={3 + KILLS}" for name in VAMI_STAGES]
+    epochs = [f"stages.{name}.epochs={8 + KILLS}" for name in VAMI_STAGES]
     job = [*epochs, f"trainer.devices={devices}", "output_dir=job", "logger=wandb"]
     broken, unbroken = tmp_path / "broken", tmp_path / "unbroken"
     broken.mkdir(), unbroken.mkdir()
 
     rng = random.Random(0)
     for number in [signal.SIGINT, signal.SIGTERM, *[signal.SIGKILL] * KILLS]:
-        code = stop_during_training(broken, job, number, delay=rng.uniform(0, 0.5))
+        code = stop_during_training(broken, job, number, rng)
         assert code == (-number if number == signal.SIGKILL else 128 + number)
 
     for folder in (broken, unbroken):
