@@ -3,6 +3,7 @@
 import difflib
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, cast
@@ -52,7 +53,7 @@ def current_sweep() -> Sweep | None:
     if hydra.mode != RunMode.MULTIRUN:
         return None
     folder = Path(hydra.sweep.dir)
-    command = sorted(_sweep_overrides(folder) or hydra.overrides.task)
+    command = sorted(_sweep_overrides(folder))
     read = OverridesParser.create().parse_overrides
     swept = {
         override.get_key_element() for override in read(command) if override.is_sweep_override()
@@ -60,11 +61,12 @@ def current_sweep() -> Sweep | None:
     values = {
         o.get_key_element(): o.get_value_element_as_str() for o in read(list(hydra.overrides.task))
     }
-    short = [key.rpartition(".")[2] for key in swept]
+    short = {key: key.rpartition(".")[2] for key in swept}
+    uses = Counter(short.values())
     return Sweep(
         group=f"{hydra.runtime.choices.get('experiment') or 'sweep'}-{digest(command)[:6]}",
         swept={
-            key.rpartition(".")[2] if short.count(key.rpartition(".")[2]) == 1 else key: value
+            short[key] if uses[short[key]] == 1 else key: value
             for key, value in values.items()
             if key in swept
         },

@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 from pydantic import Field
-from rich.console import Console
-from rich.progress import Progress
 
 from vehreid.config import Config
+from vehreid.console import track
 from vehreid.data.records import Dataset, Records, Roads
 from vehreid.data.synthetic.bodywork import build_mesh
 from vehreid.data.synthetic.cameras import Camera, draw_cameras
@@ -61,14 +60,10 @@ def render_dataset(config: SyntheticConfig, seed: int, folder: Path) -> None:
 
     (folder / "images").mkdir()
     (folder / "masks").mkdir()
-    console = Console(stderr=True)
-    with (
-        (folder / "labels.csv").open("w", newline="", encoding="utf-8") as file,
-        Progress(console=console, transient=True, disable=not console.is_terminal) as progress,
-    ):
+    with (folder / "labels.csv").open("w", newline="", encoding="utf-8") as file:
         labels = csv.writer(file, lineterminator="\n")
         labels.writerow(Label._fields)
-        for split, number in progress.track(vehicles, description="Rendering vehicles"):
+        for split, number in track(vehicles, "Rendering vehicles"):
             labels.writerows(_render_vehicle(config, seed, split, number, town, cameras, folder))
     roads = {"cameras": CAMERA_NAMES, "distances": town.road_distances().tolist()}
     (folder / "roads.json").write_text(json.dumps(roads), encoding="utf-8")
