@@ -96,7 +96,9 @@ def stop_during_training(folder, job, number, rng):
 
 @pytest.mark.skipif(not Path("/proc/self/cwd").exists(), reason="finds processes through /proc")
 @pytest.mark.parametrize("devices", [1, 2])
-def test_after_signals(tmp_path, devices):
+def test_after_signals(tmp_path, monkeypatch, devices):
+    # Left by tests that log in this process. That service would hold on to a killed job's run.
+    monkeypatch.delenv("WANDB_SERVICE", raising=False)
     epochs = [f"stages.{name}.epochs={8 + KILLS}" for name in VAMI_STAGES]
     job = [*epochs, f"trainer.devices={devices}", "output_dir=job", "logger=wandb"]
     broken, unbroken = tmp_path / "broken", tmp_path / "unbroken"
