@@ -22,7 +22,6 @@ from vehreid.inference.evaluation import (
     require_scorable,
     score_dataset,
     score_embeddings,
-    top_matches,
 )
 from vehreid.viewpoints import VIEWPOINTS
 
@@ -226,11 +225,3 @@ def test_scorable_data_passes():
 def test_impossible_settings_are_refused(settings):
     with pytest.raises(ValidationError):
         EvaluationConfig(**settings)
-
-
-def test_top_matches_skip_junk():
-    indices, correct = top_matches(POINTS[:5], POINTS, RECORDS[:5], RECORDS, top=8)
-    np.testing.assert_array_equal(indices, np.where(JUNK, np.inf, DISTANCES).argsort()[:5, :8])
-    np.testing.assert_array_equal(correct, IDS[indices] == IDS[:5, None])
-    assert top_matches(POINTS[:2], POINTS[:3], BARE[:2], BARE[:3], top=8)[0].shape == (2, 2)
-    assert top_matches(POINTS[:1], POINTS[:1], BARE[:1], BARE[:1], top=8)[0].shape == (1, 0)

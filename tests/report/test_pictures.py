@@ -11,6 +11,7 @@ from vehreid.report.pictures import (
     attention_picture,
     matches_picture,
 )
+from vehreid.report.queries import Match, Photo, Ranking
 
 PITCH = TILE + 2 * FRAME + GAP
 
@@ -22,8 +23,10 @@ def white(tmp_path):
 
 
 def test_matches_are_framed_by_whether_they_are_right(white):
-    picture = matches_picture([white], np.array([[white, white]]), np.array([[False, True]]))
-    assert picture.size == (3 * PITCH - GAP, PITCH - GAP)
+    shown = Photo(white, "van", "gate", "")
+    top = [Match(shown, 1, 0.1, correct=False), Match(shown, 2, 0.2, correct=True)]
+    picture = matches_picture([Ranking(shown, 1, 1, rows, None) for rows in (top, top[1:])])
+    assert picture.size == (3 * PITCH - GAP, 2 * PITCH - GAP)
     frames = [picture.getpixel((column * PITCH, 0)) for column in (1, 2)]
     assert frames == [ImageColor.getrgb(WRONG), ImageColor.getrgb(RIGHT)]
 

@@ -17,7 +17,7 @@ from tests.retrieval.reference import (
     unit,
 )
 from vehreid.errors import InputError
-from vehreid.retrieval import backend, distances
+from vehreid.retrieval import backend, distances, scoring
 from vehreid.retrieval.evaluate import evaluate
 
 
@@ -84,6 +84,33 @@ def test_wide_embeddings_equal_a_brute_force(kind):
     random = np.random.default_rng(0)
     points = EMBEDDINGS[kind](random, (1200, 2048)).astype(np.float32)
     check(points, 6, random.integers(5, size=1200), random.integers(3, size=1200), "cosine")
+
+
+@pytest.mark.parametrize("width", [8, 300, 2048])
+@pytest.mark.parametrize("kind", [*EMBEDDINGS, "mixture"])
+def test_the_margin_is_twice_the_largest_rounding_error(kind, width):
+    """Twice, since both of two distances may be off. A sample sets it, and all pairs test it."""
+    random = np.random.default_rng(0)
+    points = EMBEDDINGS.get(kind, EMBEDDINGS["spread"])(random, (400, width)).astype(np.float32)
+    if kind == "mixture":  # a few vectors that round worse than the rest
+        points[::50] = np.abs(points[0]) * random.lognormal(0, 0.1, (8, width))
+    matrix = distances.EmbeddingDistances(points[:100], points[100:], normalize=True)
+    found = matrix.matrix(next(matrix.blocks()))
+    query, gallery = np.split(unit(points) - unit(points).mean(axis=0), [100])
+    exact = np.vecdot(query, query)[:, None] + np.vecdot(gallery, gallery) - 2 * query @ gallery.T
+    margins = matrix.margin(np.arange(100)[:, None], found)
+    assert (2 * np.abs(found - exact) <= margins + 1e-25).all()
+
+
+@pytest.mark.parametrize("kind", ["spread", "grid", "near_duplicates"])
+def test_threads_and_batches_leave_the_scores_alone(kind, monkeypatch):
+    monkeypatch.setattr(backend.faiss, "omp_get_max_threads", lambda: 3)
+    monkeypatch.setattr(scoring, "QUERIES_AT_ONCE", 5)
+    monkeypatch.setattr(scoring, "RANKED_AT_ONCE", 500)
+    monkeypatch.setattr(distances, "CHUNK_SIZE", 64)
+    random = np.random.default_rng(0)
+    points = EMBEDDINGS[kind](random, (250, 8)).astype(np.float32)
+    check(points, 50, random.integers(80, size=250), random.integers(3, size=250), "cosine")
 
 
 def test_one_match_at_rank_two():

@@ -4,17 +4,15 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from vehreid.config import Config
 from vehreid.data.records import Dataset, Records, Roads
 from vehreid.errors import InputError
-from vehreid.retrieval.distances import EmbeddingDistances, Floats, Indices
+from vehreid.retrieval.distances import Floats
 from vehreid.retrieval.inputs import as_embeddings
-from vehreid.retrieval.labels import Labels, encode, matches_and_junk
+from vehreid.retrieval.labels import Labels, encode
 from vehreid.retrieval.metrics import Scores
-from vehreid.retrieval.neighbours import smallest
 from vehreid.retrieval.protocols import Protocol, Trial, plan_trials
 from vehreid.retrieval.rerank import Reranking
 from vehreid.retrieval.scoring import Scorer, TrackPooling
@@ -138,25 +136,6 @@ def count_unmatched(query_records: Records, gallery_records: Records, protocol: 
     """How many queries have no possible match."""
     trials = plan_trials(protocol, *retrieval_labels(query_records, gallery_records))
     return max(trial.count_unmatched() for trial in trials)
-
-
-def top_matches(
-    query: Floats, gallery: Floats, query_records: Records, gallery_records: Records, top: int
-) -> tuple[Indices, NDArray[np.bool_]]:
-    """Each query's nearest gallery rows that are not junk, and which of them are its vehicle.
-
-    Both are (queries, top), or narrower if some query has fewer rows to choose from.
-    """
-    embeddings = as_embeddings(query, gallery, len(query_records), len(gallery_records))
-    truths = list(matches_and_junk(*retrieval_labels(query_records, gallery_records)))
-    top = min(top, len(gallery) - max(len(junk) for _, junk in truths))
-    indices = np.empty((len(query), top), dtype=np.intp)
-    rows = EmbeddingDistances(*embeddings).rows()
-    for nearest, row, (matches, junk) in zip(indices, rows, truths, strict=True):
-        row[junk] = np.inf
-        row[matches] = np.nextafter(row[matches], np.inf)  # a match loses a tie
-        nearest[:] = smallest(row, top)
-    return indices, gallery_records.vehicle[indices] == query_records.vehicle[:, None]
 
 
 def retrieval_labels(

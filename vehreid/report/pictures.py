@@ -7,19 +7,18 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from vehreid.data.images import decode
+from vehreid.report.queries import Ranking
 
 TILE, FRAME, GAP = 96, 4, 4  # pixels
 RIGHT, WRONG, PLAIN = "#1a9850", "#d73027", "white"
 
 
-def matches_picture(
-    queries: Iterable[str], matches: NDArray[np.str_], correct: NDArray[np.bool_]
-) -> Image.Image:
-    """A row for each query, with its matches framed in green or red."""
+def matches_picture(rankings: Iterable[Ranking]) -> Image.Image:
+    """A row for each query, with its nearest images framed in green or red."""
     rows = []
-    for query, paths, rights in zip(queries, matches, correct, strict=True):
-        frames = [RIGHT if right else WRONG for right in rights]
-        rows.append([_framed(thumbnail(query)), *map(_framed, map(thumbnail, paths), frames)])
+    for ranking in rankings:
+        top = [_framed(thumbnail(m.photo.path), RIGHT if m.correct else WRONG) for m in ranking.top]
+        rows.append([_framed(thumbnail(ranking.query.path)), *top])
     return _grid(rows)
 
 
@@ -51,7 +50,7 @@ def _framed(tile: Image.Image, colour: str = PLAIN) -> Image.Image:
 
 def _grid(rows: Sequence[Sequence[Image.Image]]) -> Image.Image:
     pitch = TILE + 2 * FRAME + GAP
-    sheet = Image.new("RGB", (len(rows[0]) * pitch - GAP, len(rows) * pitch - GAP), PLAIN)
+    sheet = Image.new("RGB", (max(map(len, rows)) * pitch - GAP, len(rows) * pitch - GAP), PLAIN)
     for y, row in enumerate(rows):
         for x, tile in enumerate(row):
             sheet.paste(tile, (x * pitch, y * pitch))

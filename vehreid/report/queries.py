@@ -10,7 +10,7 @@ from vehreid.data.records import Dataset, Records
 from vehreid.inference.evaluation import EvaluationConfig, retrieval_labels
 from vehreid.report.sampling import first_of_each
 from vehreid.retrieval.distances import Floats, Indices
-from vehreid.retrieval.labels import encode, matches_and_junk, members
+from vehreid.retrieval.labels import Truth, encode, members
 from vehreid.retrieval.protocols import Trial, plan_trials
 from vehreid.retrieval.scoring import Scorer
 from vehreid.viewpoints import UNKNOWN, VIEWPOINTS
@@ -81,9 +81,8 @@ class Queries:
         return sorted(table, key=lambda row: -row.mAP)
 
     def best_and_worst(self, count: int) -> tuple[list[Ranking], list[Ranking]]:
-        """Neither list repeats a vehicle. They rank images, not tracks, and use the first draw."""
-        protocol = self.config.protocol_for(self.test_set)
-        trial = self._trials("image_to_image" if protocol == "image_to_track" else protocol)[0]
+        """Neither list repeats a vehicle."""
+        trial = self._pictured_trial()
         rows, scores = self._score(trial)
         vehicles = self.test_set.query.vehicle[rows]
 
@@ -94,6 +93,18 @@ class Queries:
         better, worse = np.array_split(np.argsort(-scores["mAP"], kind="stable"), 2)
         return rankings(better), rankings(worse[::-1])
 
+    def evenly_spaced(self, count: int) -> list[Ranking]:
+        """The same queries for every model."""
+        trial = self._pictured_trial()
+        rows, scores = self._score(trial)
+        chosen = np.unique(np.linspace(0, len(rows) - 1, count, dtype=int)).tolist()
+        return [self._ranking(trial, rows[i], float(scores["mAP"][i])) for i in chosen]
+
+    def _pictured_trial(self) -> Trial:
+        """Pictures rank images, not tracks, and use the first draw."""
+        protocol = self.config.protocol_for(self.test_set)
+        return self._trials("image_to_image" if protocol == "image_to_track" else protocol)[0]
+
     def _trials(self, protocol: str) -> list[Trial]:
         labels = retrieval_labels(self.test_set.query, self.test_set.gallery)
         return plan_trials(protocol, *labels, self.config.seed)
@@ -101,13 +112,12 @@ class Queries:
     def _score(self, trial: Trial) -> tuple[Indices, NDArray[np.void]]:
         """The queries that have a match, as rows of the test set, and their scores."""
         [scores] = Scorer(self.config.track_pooling).score(self.query, self.gallery, [trial]).draws
-        truths = matches_and_junk(trial.query, trial.gallery)
-        return self._rows(trial)[0][[len(matches) > 0 for matches, _ in truths]], scores
+        return self._rows(trial)[0][scores["row"]], scores
 
     def _ranking(self, trial: Trial, row: int, average_precision: float) -> Ranking:
         query_rows, gallery_rows = self._rows(trial)
         query = trial.query[np.flatnonzero(query_rows == row)]
-        [(matches, junk)] = matches_and_junk(query, trial.gallery)
+        [(matches, junk)] = Truth(query, trial.gallery).matches_and_junk()
         distances = np.linalg.norm(self.gallery - self.query[row], axis=1)[gallery_rows]
         correct = trial.gallery.vehicle == query.vehicle
         order = np.lexsort((correct, distances))  # as in scoring, a match loses a tie

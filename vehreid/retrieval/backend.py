@@ -2,7 +2,10 @@
 
 import importlib
 import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from types import ModuleType
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy._core._multiarray_umath import __cpu_features__ as CPU_FEATURES  # type: ignore
@@ -10,6 +13,9 @@ from numpy.typing import NDArray
 
 KERNEL_VARIABLE = "OPENBLAS_CORETYPE"
 KERNELS = {"AVX512_SKX": "SkylakeX", "AVX2": "Haswell"}  # by CPU feature, best first
+MAX_THREADS = 4  # more would mostly wait for the interpreter's lock
+
+T = TypeVar("T")
 
 
 def _import_faiss() -> ModuleType:
@@ -28,6 +34,16 @@ def _import_faiss() -> ModuleType:
 faiss = _import_faiss()
 
 
+def in_threads(work: Callable[[slice], T], parts: Iterable[slice]) -> list[T]:
+    """Share NumPy work among the threads that FAISS may use."""
+    parts = list(parts)
+    threads = min(faiss.omp_get_max_threads(), MAX_THREADS, len(parts))
+    if threads < 2:
+        return list(map(work, parts))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, parts))
+
+
 def fill_squared_distances(
     out: NDArray[np.float32], rows: NDArray[np.float32], columns: NDArray[np.float32]
 ) -> None:
@@ -43,3 +59,14 @@ def fill_squared_distances(
         -1,
         out.strides[0] // out.itemsize,
     )
+
+
+def paired_squared_distances(
+    points: NDArray[np.float32], first: NDArray[Any], second: NDArray[Any]
+) -> NDArray[np.float32]:
+    """The distance between `points[first[i]]` and `points[second[i]]`, for each i."""
+    first, second = first.astype(np.int64), second.astype(np.int64)
+    squared = np.empty(len(first), dtype=np.float32)
+    arrays = map(faiss.swig_ptr, (points, first, points, second, squared))
+    faiss.pairwise_indexed_L2sqr(points.shape[1], len(first), *arrays)
+    return squared

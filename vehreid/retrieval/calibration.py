@@ -16,7 +16,7 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from vehreid.config import Config
 from vehreid.errors import InputError
 from vehreid.retrieval.distances import EmbeddingDistances, Floats
-from vehreid.retrieval.labels import Labels, matches_and_junk
+from vehreid.retrieval.labels import Labels, Truth
 
 SIZE_STEP = 1.1  # between the gallery sizes that get a threshold of their own
 
@@ -105,7 +105,7 @@ def _searches(vectors: Floats, labels: Labels) -> Iterator[tuple[Floats, Floats]
     """Each image's distances to its true matches, and to other vehicles in a random order."""
     random = np.random.default_rng(0)
     rows = EmbeddingDistances(vectors, vectors).rows()
-    truths = matches_and_junk(labels, labels)
+    truths = Truth(labels, labels).matches_and_junk()
     for row, vehicle, (matches, _) in zip(rows, labels.vehicle, truths, strict=True):
         distances = np.sqrt(row.clip(min=0))
         yield distances[matches], random.permutation(distances[labels.vehicle != vehicle])

@@ -61,6 +61,8 @@ def _ids_and_cameras(ids: Any, cameras: Any, side: str) -> tuple[list[Any], list
 
 def _point_zeros_away(query: Floats, gallery: Floats) -> tuple[Floats, Floats]:
     """Give zero vectors an axis of their own, so that their cosine with any other is zero."""
+    if all(vectors[:, :64].any(axis=1).all() for vectors in (query, gallery)):
+        return query, gallery  # as is usual, and seen without reading them whole
     zero_query, zero_gallery = ~query.any(axis=1), ~gallery.any(axis=1)
     if not (zero_query.any() or zero_gallery.any()):
         return query, gallery

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vehreid.retrieval.distances import Floats, Indices
+from vehreid.retrieval.distances import Floats, Indices, ranges, spans
 from vehreid.viewpoints import UNKNOWN
+
+QUERIES_AT_ONCE = 128
 
 
 @dataclass(frozen=True)
@@ -42,18 +44,49 @@ def encode(names: list[Any]) -> Indices:
     return np.array([codes.get(name, UNKNOWN) for name in names], dtype=np.intp)
 
 
-def members(groups: Indices, count: int = 0) -> list[Indices]:
-    """The rows of each group, for at least `count` groups."""
-    ends = np.cumsum(np.bincount(groups, minlength=count))
+def members(groups: Indices) -> list[Indices]:
+    """The rows of each group."""
+    ends = np.cumsum(np.bincount(groups))
     return np.split(np.argsort(groups, kind="stable"), ends[:-1])
 
 
-def matches_and_junk(query: Labels, gallery: Labels) -> Iterator[tuple[Indices, Indices]]:
+class Pairs(NamedTuple):
+    """Queries beside the gallery rows of their own vehicles, in the queries' order."""
+
+    query: Indices
+    column: Indices
+    is_match: NDArray[np.bool_]  # or else junk
+
+    def of(self, queries: slice) -> "Pairs":
+        part = slice(*self.query.searchsorted([queries.start, queries.stop]))
+        return Pairs(self.query[part], self.column[part], self.is_match[part])
+
+
+class Truth:
     """Each query's vehicle in the gallery. Its own image and its own camera's are junk."""
-    images_of = members(gallery.vehicle, query.vehicle.max(initial=0) + 1)
-    for vehicle, camera, image in zip(query.vehicle, query.camera, query.image, strict=True):
-        own = images_of[vehicle]
-        junk = (gallery.camera[own] == camera) if camera != UNKNOWN else np.zeros(len(own), bool)
-        if image != UNKNOWN:
-            junk |= gallery.image[own] == image
-        yield own[~junk], own[junk]
+
+    def __init__(self, query: Labels, gallery: Labels) -> None:
+        self.query, self.gallery = query, gallery
+        self._by_vehicle = np.argsort(gallery.vehicle, kind="stable")
+        vehicles = gallery.vehicle[self._by_vehicle]
+        self._starts = vehicles.searchsorted(query.vehicle)
+        self._sizes = vehicles.searchsorted(query.vehicle, side="right") - self._starts
+
+    def pairs(self, queries: slice) -> Pairs:
+        sizes = self._sizes[queries]
+        query = np.repeat(np.arange(queries.start, queries.stop), sizes)
+        column = self._by_vehicle[ranges(self._starts[queries], sizes)]
+        camera, image = self.query.camera[query], self.query.image[query]
+        junk = (camera == self.gallery.camera[column]) & (camera != UNKNOWN)
+        junk |= (image == self.gallery.image[column]) & (image != UNKNOWN)
+        return Pairs(query, column, ~junk)
+
+    def has_match(self) -> NDArray[np.bool_]:
+        matched = np.zeros(len(self.query), dtype=bool)
+        for pairs in map(self.pairs, spans(len(self.query), QUERIES_AT_ONCE)):
+            matched[pairs.query[pairs.is_match]] = True
+        return matched
+
+    def matches_and_junk(self) -> Iterator[tuple[Indices, Indices]]:
+        for _, columns, is_match in map(self.pairs, spans(len(self.query), 1)):
+            yield columns[is_match], columns[~is_match]

@@ -1,12 +1,12 @@
 """Retrieval scores, as fractions."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vehreid.retrieval.distances import Floats, Indices
+from vehreid.retrieval.distances import CHUNK_SIZE, Floats, Indices, spans
+from vehreid.retrieval.labels import Labels
 from vehreid.viewpoints import FACES_SHARED, UNKNOWN, VIEWPOINTS
 
 VIEWS = len(VIEWPOINTS)
@@ -15,6 +15,7 @@ CMC_RANKS = {"rank1": 1, "rank5": 5, "rank20": 20}
 # One query's results. A viewpoint score is NaN where the query has no match of that kind.
 QUERY_SCORES = np.dtype(
     [
+        ("row", np.intp),  # among the trial's queries
         ("vehicle", np.intp),
         ("viewpoint", np.intp),
         ("first_rank", np.intp),
@@ -28,14 +29,15 @@ QUERY_SCORES = np.dtype(
 
 
 def score_queries(
-    ahead: Sequence[Indices], match_views: Sequence[Indices], vehicles: Indices, views: Indices
+    query: Indices, impostors: Indices, match_view: Indices, queries: Labels
 ) -> NDArray[np.void]:
-    """Score queries from the number of impostors ahead of each of their matches."""
-    count = len(ahead)
-    sizes = np.array([len(matches) for matches in ahead])
-    query = np.repeat(np.arange(count), sizes)  # (match,), as are the next three
-    impostors, match_view = np.concatenate(ahead), np.concatenate(match_views)
-    order = np.argsort(query * (impostors.max() + 1) + impostors)
+    """Score the queries that have a match.
+
+    Each match comes with its query's row, the number of impostors ahead of it, and its viewpoint.
+    """
+    rows, query, sizes = np.unique(query, return_inverse=True, return_counts=True)
+    count, views = len(rows), queries.viewpoint[rows]
+    order = np.argsort(query * (impostors.max(initial=0) + 1) + impostors)
     impostors, match_view = impostors[order], match_view[order]
 
     def average_precision(counted: NDArray[np.bool_]) -> Floats:
@@ -50,7 +52,7 @@ def score_queries(
     share_a_face = FACES_SHARED.any(axis=-1)[views[query], match_view]
 
     scores = np.empty(count, dtype=QUERY_SCORES)
-    scores["vehicle"], scores["viewpoint"] = vehicles, views
+    scores["row"], scores["vehicle"], scores["viewpoint"] = rows, queries.vehicle[rows], views
     scores["first_rank"] = ranks[hits == 1]
     scores["mAP"] = _mean_by(query, hits / ranks, count)
     scores["mAP_trapezoid"] = (scores["mAP"] + _mean_by(query, precision_before, count)) / 2
@@ -161,11 +163,11 @@ class Scores:
         vehicles = totals.shape[1]
         random = np.random.default_rng(seed)
         means = np.empty((len(columns), resamples))
-        for sample in means.T:
-            drawn = random.integers(vehicles, size=vehicles)
-            weights = np.bincount(drawn, minlength=vehicles)
+        for samples in spans(resamples, CHUNK_SIZE // vehicles):
+            drawn = random.integers(vehicles, size=(samples.stop - samples.start, vehicles))
+            weights = np.array([np.bincount(row, minlength=vehicles) for row in drawn], float).T
             with np.errstate(invalid="ignore"):
-                sample[:] = (totals @ weights) / (counts @ weights)
+                means[:, samples] = (totals @ weights) / (counts @ weights)
         return {
             name: None if np.isnan(row).all() else np.nanquantile(row, [0.025, 0.975]).tolist()
             for name, row in zip(columns, means, strict=True)

@@ -19,6 +19,7 @@ def neighbours_within(points: Floats, count: int) -> tuple[Indices, Floats]:
     """Each point's nearest points, itself first, and the squared distance to its farthest."""
     nearest = faiss.ResultHeap(len(points), min(count, len(points)))
     farthest = np.zeros(len(points), dtype=np.float32)
+    buffers = np.empty((2, TILE_ROWS**2), dtype=np.float32)
 
     def offer(tile: Floats, rows: slice, columns: slice) -> None:
         height, width = tile.shape
@@ -28,12 +29,15 @@ def neighbours_within(points: Floats, count: int) -> tuple[Indices, Floats]:
     # Distances are symmetric, so each tile below the diagonal also serves as its mirror image.
     for rows in spans(len(points), TILE_ROWS):
         for columns in spans(rows.stop, TILE_ROWS):
-            tile = np.empty((len(points[rows]), len(points[columns])), dtype=np.float32)
+            height, width = len(points[rows]), len(points[columns])
+            tile = buffers[0, : height * width].reshape(height, width)
             fill_squared_distances(tile, points[rows], points[columns])
             if rows == columns:
                 np.fill_diagonal(tile, -np.inf)
             else:
-                offer(np.ascontiguousarray(tile.T), columns, rows)
+                mirrored = buffers[1, : tile.size].reshape(width, height)
+                mirrored[:] = tile.T
+                offer(mirrored, columns, rows)
             offer(tile, rows, columns)
     nearest.finalize()
     return nearest.I, farthest

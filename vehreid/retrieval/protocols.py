@@ -7,7 +7,7 @@ import numpy as np
 
 from vehreid.errors import InputError
 from vehreid.retrieval.distances import Indices
-from vehreid.retrieval.labels import Labels, matches_and_junk
+from vehreid.retrieval.labels import Labels, Truth
 from vehreid.retrieval.tracks import Tracks
 from vehreid.viewpoints import UNKNOWN
 
@@ -26,10 +26,10 @@ class Trial:
     tracks: Tracks | None = None
 
     def count_unmatched(self) -> int:
-        return sum(not len(matches) for matches, _ in matches_and_junk(self.query, self.gallery))
+        return int(np.count_nonzero(~Truth(self.query, self.gallery).has_match()))
 
     def require_a_match(self) -> None:
-        if any(len(matches) for matches, _ in matches_and_junk(self.query, self.gallery)):
+        if self.count_unmatched() < len(self.query):
             return
         cameraless = replace(self, query=_without_cameras(self.query))
         if not len(self.gallery):

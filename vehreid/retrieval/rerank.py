@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
+from vehreid.retrieval.backend import paired_squared_distances
 from vehreid.retrieval.distances import Distances, EmbeddingDistances, Floats, Indices, spans
 from vehreid.retrieval.neighbours import neighbours_within
 
@@ -25,27 +25,32 @@ class RerankedDistances(Distances):
 
     def __init__(self, original: EmbeddingDistances, settings: Reranking) -> None:
         self.original, self.original_weight = original, settings.original_weight
-        points = np.concatenate([original.centred(v) for v in (original.query, original.gallery)])
+        queries = len(original.query)
+        points = np.empty((queries + len(original.gallery), original.width), dtype=np.float32)
+        original.centred(original.query, out=points[:queries])
+        original.centred(original.gallery, out=points[queries:])
         nearest, farthest = neighbours_within(points, max(settings.k1 + 1, settings.k2))
         self._farthest = np.where(farthest > 0, farthest, 1)
         encodings = _encode(_neighbourhoods(nearest, settings.k1), points, self._farthest)
         averaged = nearest[:, : settings.k2]
         encodings = _adjacency(averaged) @ encodings / averaged.shape[1]  # local query expansion
-        self._query_encodings = encodings[: len(original.query)]
-        self._gallery_by_neighbour = encodings[len(original.query) :].T.tocsr()
+        self._query_encodings = encodings[:queries]
+        self._gallery_by_neighbour = encodings[queries:].T.tocsr()
 
-    def rows(self) -> Iterator[Floats]:
-        encodings = self._query_encodings
-        for query, row in enumerate(self.original.rows()):
-            own = slice(*encodings.indptr[query : query + 2])
-            shared = self._gallery_by_neighbour[encodings.indices[own]]
-            weights = np.repeat(encodings.data[own], np.diff(shared.indptr))
-            overlap = np.bincount(shared.indices, np.minimum(weights, shared.data), len(row))
-            jaccard = 1 - overlap / (2 - overlap)  # each encoding sums to 1
-            scaled = row / self._farthest[query]
-            blend = (1 - self.original_weight) * jaccard + self.original_weight * scaled
-            # Copies of a vector must still tie, though only some may have made a neighbour list.
-            yield blend[self.original.first_copy]
+    def blocks(self) -> Iterator[slice]:
+        return self.original.blocks()
+
+    def matrix(self, queries: slice) -> Floats:
+        scaled = self.original.matrix(queries) / self._farthest[queries, None]
+        own = self._query_encodings[queries].tocoo()
+        shared = self._gallery_by_neighbour[own.col]  # a row for each of the queries' neighbours
+        sizes = np.diff(shared.indptr)
+        pairs = own.row.repeat(sizes) * scaled.shape[1] + shared.indices
+        overlap = np.bincount(pairs, np.minimum(own.data.repeat(sizes), shared.data), scaled.size)
+        jaccard = 1 - (overlap / (2 - overlap)).reshape(scaled.shape)  # each encoding sums to 1
+        blend = (1 - self.original_weight) * jaccard + self.original_weight * scaled
+        # Copies of a vector must still tie, though only some may have made a neighbour list.
+        return blend.take(self.original.first_copy, axis=1)
 
 
 def _adjacency(neighbours: Indices) -> sparse.csr_array:
@@ -76,10 +81,7 @@ def _neighbourhoods(nearest: Indices, k1: int) -> sparse.csr_array:
 def _encode(neighbourhoods: sparse.csr_array, points: Floats, farthest: Floats) -> sparse.csr_array:
     """Weigh the members of each neighbourhood by a Gaussian of their distance, to a sum of 1."""
     encodings = neighbourhoods.copy()
-    lengths = np.vecdot(points, points)
-    for row, (start, stop) in enumerate(pairwise(encodings.indptr)):
-        members = encodings.indices[start:stop]
-        squared = lengths[row] + lengths[members] - 2 * np.vecdot(points[members], points[row])
-        weights = np.exp(-squared / farthest[row])
-        encodings.data[start:stop] = weights / weights.sum()
+    rows = np.repeat(np.arange(len(points)), np.diff(encodings.indptr))
+    weights = np.exp(-paired_squared_distances(points, rows, encodings.indices) / farthest[rows])
+    encodings.data[:] = weights / np.bincount(rows, weights)[rows]
     return encodings

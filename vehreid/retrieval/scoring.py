@@ -1,16 +1,16 @@
 """From embeddings and a protocol's trials to scores."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vehreid.retrieval.distances import Distances, EmbeddingDistances, Floats, Indices
+from vehreid.retrieval.backend import in_threads
+from vehreid.retrieval.distances import Distances, EmbeddingDistances, Floats, spans
 from vehreid.retrieval.expansion import expand_queries
-from vehreid.retrieval.labels import matches_and_junk
+from vehreid.retrieval.labels import QUERIES_AT_ONCE, Truth
 from vehreid.retrieval.metrics import Scores, score_queries
 from vehreid.retrieval.protocols import Trial
 from vehreid.retrieval.ranking import impostors_ahead
@@ -19,7 +19,7 @@ from vehreid.retrieval.spatio_temporal import FusedDistances, Fusion
 from vehreid.retrieval.tracks import NearestInTrack
 
 TrackPooling = Literal["nearest", "mean"]
-QUERIES_SCORED_AT_ONCE = 256
+RANKED_AT_ONCE = 2**18  # distances; the arrays made from them stay in the CPU's cache
 
 
 @dataclass(frozen=True)
@@ -58,19 +58,17 @@ class Scorer:
 
 
 def _score(distances: Distances, trial: Trial) -> NDArray[np.void]:
-    ranked = _rank_matches(distances, trial)
-    parts = []
-    while batch := list(islice(ranked, QUERIES_SCORED_AT_ONCE)):
-        rows, ahead, match_views = zip(*batch, strict=True)
-        query = trial.query[np.array(rows)]
-        parts.append(score_queries(ahead, match_views, query.vehicle, query.viewpoint))
-    return np.concatenate(parts)
+    truth = Truth(trial.query, trial.gallery)
+    images = trial.tracks.images if trial.tracks else trial.gallery
 
+    def score(queries: slice) -> NDArray[np.void]:
+        own = truth.pairs(queries)
+        parts = spans(queries, RANKED_AT_ONCE // len(images))
+        ahead = np.concatenate([impostors_ahead(distances, part, own.of(part)) for part in parts])
+        views = trial.gallery.viewpoint[own.column[own.is_match]]
+        return score_queries(own.query[own.is_match], ahead, views, trial.query)
 
-def _rank_matches(distances: Distances, trial: Trial) -> Iterator[tuple[int, Indices, Indices]]:
-    """For each query with a match: its row, the impostors ahead of each match, and their views."""
-    truths = matches_and_junk(trial.query, trial.gallery)
-    for query, (row, (matches, junk)) in enumerate(zip(distances.rows(), truths, strict=True)):
-        if len(matches):
-            ahead = impostors_ahead(distances, query, row, matches, junk)
-            yield query, ahead, trial.gallery.viewpoint[matches]
+    scored = []
+    for block in distances.blocks():
+        scored += in_threads(score, spans(block, QUERIES_AT_ONCE))
+    return np.concatenate(scored)

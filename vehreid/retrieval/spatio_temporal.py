@@ -15,21 +15,25 @@ class Fusion:
     weight: float
 
 
-@dataclass(frozen=True)
 class FusedDistances(Distances):
     """appearance + weight * time gap * road distance, each as a share of its largest value."""
 
-    appearance: Distances
-    query: Labels
-    gallery: Labels
-    settings: Fusion
-
-    def rows(self) -> Iterator[Floats]:
-        query, gallery = self.query, self.gallery
+    def __init__(
+        self, appearance: Distances, query: Labels, gallery: Labels, settings: Fusion
+    ) -> None:
+        self.appearance, self.query, self.gallery = appearance, query, gallery
         longest_gap = max(
             query.time.max() - gallery.time.min(), gallery.time.max() - query.time.min()
         )
-        roads = self.settings.roads / (self.settings.roads.max() or 1)
-        for row, time, place in zip(self.appearance.rows(), query.time, query.place, strict=True):
-            gaps = np.abs(gallery.time - time) / (longest_gap or 1)
-            yield row / (row.max() or 1) + self.settings.weight * gaps * roads[place, gallery.place]
+        scale = settings.weight / (longest_gap or 1) / (settings.roads.max() or 1)
+        self._roads = scale * settings.roads
+
+    def blocks(self) -> Iterator[slice]:
+        return self.appearance.blocks()
+
+    def matrix(self, queries: slice) -> Floats:
+        appearance = self.appearance.matrix(queries)
+        largest = appearance.max(axis=1, keepdims=True)
+        gaps = np.abs(self.gallery.time - self.query.time[queries, None])
+        roads = self._roads[self.query.place[queries]][:, self.gallery.place]
+        return appearance / np.where(largest == 0, 1, largest) + gaps * roads

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
-from vehreid.retrieval.distances import Distances, Floats, Indices, normalize_in_place
-from vehreid.retrieval.labels import Labels, members
+from vehreid.retrieval.distances import Distances, Floats, Indices, normalize_in_place, ranges
+from vehreid.retrieval.labels import Labels
 from vehreid.viewpoints import UNKNOWN
 
 
@@ -22,7 +21,6 @@ class Tracks:
         _, self._first, self.of_image = np.unique(
             keys, axis=0, return_index=True, return_inverse=True
         )
-        self.members = members(self.of_image)
 
     def labels(self) -> Labels:
         """One row per track. It has a viewpoint only if all its images agree on one."""
@@ -54,21 +52,23 @@ class NearestInTrack(Distances):
     """A track is as near as its nearest image."""
 
     def __init__(self, images: Distances, tracks: Tracks) -> None:
-        self.images, self.members = images, tracks.members
+        self.images = images
+        self._by_track = np.argsort(tracks.of_image, kind="stable")
         self._sizes = np.bincount(tracks.of_image)
+        self._starts = self._sizes.cumsum() - self._sizes
 
-    def rows(self) -> Iterator[Floats]:
-        order = np.concatenate(self.members)
-        starts = self._sizes.cumsum() - self._sizes
-        for image_row in self.images.rows():
-            self._image_row = image_row
-            yield np.minimum.reduceat(image_row[order], starts)
+    def blocks(self) -> Iterator[slice]:
+        return self.images.blocks()
 
-    def margin(self, query: int, values: Floats) -> Floats:
-        return self.images.margin(query, values)
+    def matrix(self, queries: slice) -> Floats:
+        by_track = self.images.matrix(queries).take(self._by_track, axis=1)
+        return np.minimum.reduceat(by_track, self._starts, axis=1)
 
-    def refine(self, query: int, columns: Indices, row: Floats) -> NDArray[np.float64]:
-        images = np.concatenate([self.members[track] for track in columns])
+    def margin(self, queries: Indices, values: Floats) -> Floats:
+        return self.images.margin(queries, values)
+
+    def refine(self, queries: Indices, columns: Indices, values: Floats) -> Floats:
         sizes = self._sizes[columns]
-        precise = self.images.refine(query, images, self._image_row)
+        images = self._by_track[ranges(self._starts[columns], sizes)]
+        precise = self.images.refine(queries.repeat(sizes), images, values.repeat(sizes))
         return np.minimum.reduceat(precise, sizes.cumsum() - sizes)

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from vehreid import files
 from vehreid.data.records import Dataset
 from vehreid.distributed import rank
-from vehreid.inference.evaluation import top_matches
+from vehreid.inference.evaluation import EvaluationConfig
 from vehreid.inference.model import load
 from vehreid.job_files import HISTORY, MODEL
 from vehreid.report.pictures import attention_picture, matches_picture
+from vehreid.report.queries import Queries
 from vehreid.training.callbacks.retrieval import Row
 from vehreid.training.job import Job, WandbConfig
 from vehreid.training.job_folder import JobFolder
@@ -23,7 +24,7 @@ from vehreid.training.wandb_run import wandb_run
 
 log = logging.getLogger(__name__)
 
-PICTURED_QUERIES, PICTURED_MATCHES = 8, 10
+PICTURED_QUERIES = 8
 Embeddings = NDArray[np.float32]
 
 
@@ -46,9 +47,11 @@ class Tracker:
 
 
 class WandbTracker(Tracker):
-    def __init__(self, folder: JobFolder, config: WandbConfig, run: wandb.Run) -> None:
+    def __init__(
+        self, folder: JobFolder, config: WandbConfig, evaluation: EvaluationConfig, run: wandb.Run
+    ) -> None:
         super().__init__(folder)
-        self.config, self.run = config, run
+        self.config, self.evaluation, self.run = config, evaluation, run
 
     def log_epochs(self, stage: str, rows: list[Row]) -> None:
         if stage not in self.history:
@@ -65,22 +68,17 @@ class WandbTracker(Tracker):
             self.run.log({"cmc/rank": place, "cmc/matched": share})
         self.run.summary.update({name: value for name, value in metrics.items() if name != "cmc"})
         if self.config.log_images:
-            self._log_pictures(dataset, query, gallery)
+            self._log_pictures(Queries(dataset, query, gallery, self.evaluation))
         if self.config.log_model:
             self.run.log_artifact(self.folder.path / MODEL, f"model-{self.run.id}", type="model")
 
-    def _log_pictures(self, dataset: Dataset, query: Embeddings, gallery: Embeddings) -> None:
-        shown = np.unique(np.linspace(0, len(query) - 1, PICTURED_QUERIES, dtype=int))
-        queries = dataset.query[shown]
-        rows, correct = top_matches(
-            query[shown], gallery, queries, dataset.gallery, PICTURED_MATCHES
-        )
-        pictures = {
-            "top_matches": matches_picture(queries.path, dataset.gallery.path[rows], correct)
-        }
-        maps = load(self.folder.path / MODEL, "cpu").attention_maps(queries.path.tolist())
+    def _log_pictures(self, queries: Queries) -> None:
+        rankings = queries.evenly_spaced(PICTURED_QUERIES)
+        pictures = {"top_matches": matches_picture(rankings)}
+        paths = [ranking.query.path for ranking in rankings]
+        maps = load(self.folder.path / MODEL, "cpu").attention_maps(paths)
         if maps.size:
-            pictures["attention"] = attention_picture(queries.path, maps)
+            pictures["attention"] = attention_picture(paths, maps)
         self.run.log({name: wandb.Image(picture) for name, picture in pictures.items()})
 
 
@@ -91,4 +89,4 @@ def open_tracker(job: Job, folder: JobFolder) -> Iterator[Tracker]:
         return
     with wandb_run(job.logger, job.sweep, folder.path, job.resolved(), folder.key) as run:
         log.info("W&B: %s", "offline" if run.offline or run.disabled else run.url)
-        yield WandbTracker(folder, job.logger, run)
+        yield WandbTracker(folder, job.logger, job.evaluation, run)
