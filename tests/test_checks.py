@@ -115,6 +115,15 @@ def test_a_copy_of_a_query_is_fatal_unless_the_camera_rule_ignores_it(dataset, c
         assert messages(report, fatal=True)["copies"].endswith(f"(1):\n  {original} = {copy}")
 
 
+def test_a_copy_within_the_validation_set_is_a_warning(dataset, check):
+    dataset = hold_out(dataset, 0.25, seed=0)
+    original, copy = dataset.val.path[:2]
+    shutil.copy(original, copy)
+    assert "validation_copies" not in messages(check(dataset), fatal=False)  # the same camera
+    found = messages(check(dataset, protocol="camera_free"), fatal=False)
+    assert found["validation_copies"].endswith(f"(1):\n  {original} = {copy}")
+
+
 def test_one_camera_leaves_no_match(dataset, check):
     one_camera = with_test(dataset, camera=["gate"] * 24)
     with pytest.raises(InputError, match=r"24 of 24 test queries .* own camera .* camera_free"):

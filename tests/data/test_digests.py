@@ -10,7 +10,7 @@ import pytest
 
 from tests.trees import write_csv, write_veri
 from vehreid.data import digests
-from vehreid.data.digests import dataset_fingerprint, file_digests
+from vehreid.data.digests import dataset_fingerprint, file_digests, looking_once
 from vehreid.data.readers import DatasetConfig, read_dataset
 from vehreid.errors import InputError
 
@@ -46,6 +46,15 @@ def test_an_edit_that_keeps_size_and_modification_time_is_seen(files, tmp_path, 
         Path(files[0]).write_bytes(b"two")
         os.utime(files[0], ns=(before.st_atime_ns, before.st_mtime_ns))
     assert file_digests(files, tmp_path)[0] == EXPECTED[1]
+
+
+def test_looking_once_leaves_the_disk_alone_until_it_ends(files, tmp_path):
+    with looking_once():
+        file_digests(files[:2], tmp_path)
+        Path(files[0]).unlink()
+        assert file_digests(np.array(files), tmp_path).tolist() == EXPECTED
+    with pytest.raises(InputError, match="No such file"):
+        file_digests(files, tmp_path)
 
 
 def test_fresh_files_are_not_remembered(files, tmp_path, monkeypatch):

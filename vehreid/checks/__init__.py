@@ -53,6 +53,7 @@ def check_dataset(
     if training:
         if len(dataset.val):
             problems += labels.unmatched_queries("validation", dataset.val, dataset.val, protocol)
+            problems += leaks.copies_in_validation(dataset.val, digests, protocol)
         problems += labels.unfilled_batch(dataset.train)
         problems += labels.missing_viewpoints(dataset.train)
 

@@ -33,20 +33,35 @@ def shared_between_splits(dataset: Dataset, digests: dict[str, bytes]) -> Iterat
 def copies_of_queries(
     dataset: Dataset, digests: dict[str, bytes], protocol: str
 ) -> Iterator[Problem]:
-    """Queries that would score by finding a copy of themselves."""
+    if pairs := _copies(dataset.query, dataset.gallery, digests, protocol):
+        title = "Queries that would match a copy of themselves"
+        yield Problem("copies", listing(title, pairs), fatal=True)
+
+
+def copies_in_validation(
+    val: Records, digests: dict[str, bytes], protocol: str
+) -> Iterator[Problem]:
+    """Never fatal, since the test scores stay true whichever epoch is picked."""
+    if pairs := _copies(val, val, digests, protocol):
+        title = "Validation images that would match a copy of themselves, and raise val_mAP"
+        yield Problem("validation_copies", listing(title, pairs), fatal=False)
+
+
+def _copies(
+    query: Records, gallery: Records, digests: dict[str, bytes], protocol: str
+) -> list[str]:
+    """Queries that would score by finding a copy of themselves, each with its copy."""
     twins = defaultdict(list)
-    for path, photo, vehicle, camera in _sightings(dataset.gallery):
+    for path, photo, vehicle, camera in _sightings(gallery):
         twins[digests.get(path, path), vehicle].append((path, photo, camera))
     by_camera = protocol in ("image_to_image", "image_to_track")
     pairs = {
         " = ".join(sorted([path, twin]))
-        for path, photo, vehicle, camera in _sightings(dataset.query)
+        for path, photo, vehicle, camera in _sightings(query)
         for twin, twin_photo, twin_camera in twins[digests.get(path, path), vehicle]
         if twin_photo != photo and not (by_camera and camera and camera == twin_camera)
     }
-    if pairs:
-        title = "Queries that would match a copy of themselves"
-        yield Problem("copies", listing(title, sorted(pairs)), fatal=True)
+    return sorted(pairs)
 
 
 def _sightings(records: Records) -> Iterator[tuple[str, str, str, str]]:

@@ -5,8 +5,10 @@ import json
 import logging
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +24,7 @@ _DIGEST = np.dtype("S32")  # 128 bits, in hexadecimal
 # File times are coarse, up to 2 s, so a file this fresh could change again and keep its signature.
 _SETTLING_NS = 2_000_000_000
 _READERS = 8
+_seen: ContextVar[dict[str, bytes]] = ContextVar("seen")  # by path, within `looking_once`
 
 
 class UnreadableFilesError(InputError):
@@ -36,18 +39,23 @@ class UnreadableFilesError(InputError):
         return "\n  ".join([f"{len(self.causes):,} file(s) cannot be read, such as", *examples])
 
 
+@contextmanager
+def looking_once() -> Iterator[None]:
+    """Within this, a file keeps the digest that it first had, and is not looked at again."""
+    token = _seen.set({})
+    try:
+        yield
+    finally:
+        _seen.reset(token)
+
+
 def file_digests(paths: Sequence[str] | NDArray[np.str_], cache_dir: Path) -> NDArray[np.bytes_]:
     """One content digest per file. A file is read again only if its stat signature has changed."""
-    files: list[str] = np.asarray(paths, dtype=np.str_).tolist()
-    signatures, settled = _signatures(files)
-    memo_file = cache_dir / "digests.npy"
-    digests = _look_up(_load_memo(memo_file), signatures)
-    new = digests == b""
-    if new.any():
-        digests[new] = read_digests([files[row] for row in np.flatnonzero(new)])
-    if (new & settled).any():
-        _add_to_memo(memo_file, np.stack([signatures, digests])[:, new & settled])
-    return digests
+    files = paths.tolist() if isinstance(paths, np.ndarray) else paths
+    seen = _seen.get({})
+    if unseen := [file for file in dict.fromkeys(files) if file not in seen]:
+        seen.update(zip(unseen, _memoised_digests(unseen, cache_dir).tolist(), strict=True))
+    return np.array([seen[file] for file in files], dtype=_DIGEST)
 
 
 def dataset_fingerprint(dataset: Dataset, cache_dir: Path) -> str:
@@ -67,6 +75,18 @@ def dataset_fingerprint(dataset: Dataset, cache_dir: Path) -> str:
     return hashlib.sha256(described.encode() + contents.tobytes()).hexdigest()[:32]
 
 
+def _memoised_digests(files: list[str], cache_dir: Path) -> NDArray[np.bytes_]:
+    signatures, settled = _signatures(files)
+    memo_file = cache_dir / "digests.npy"
+    digests = _look_up(_load_memo(memo_file), signatures)
+    new = digests == b""
+    if new.any():
+        digests[new] = read_digests([files[row] for row in np.flatnonzero(new)])
+    if (new & settled).any():
+        _add_to_memo(memo_file, np.stack([signatures, digests])[:, new & settled])
+    return digests
+
+
 def _signatures(files: list[str]) -> tuple[NDArray[np.bytes_], NDArray[np.bool_]]:
     """Each file's stat signature, and whether it is old enough to be trusted."""
     settled_before = time.time_ns() - _SETTLING_NS
@@ -77,7 +97,7 @@ def _signatures(files: list[str]) -> tuple[NDArray[np.bytes_], NDArray[np.bool_]
         except OSError as error:
             causes[file] = str(error.strerror)
             continue
-        signature = (file, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino)
+        signature = (str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino)
         signatures.append(hashlib.sha256(repr(signature).encode()).hexdigest())
         settled.append(stat.st_ctime_ns < settled_before)
     if causes:

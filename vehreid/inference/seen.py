@@ -1,8 +1,10 @@
 """Noticing that images meant to be unseen are ones that the model was trained on."""
 
+from pathlib import Path
+
 import numpy as np
 
-from vehreid.data.digests import read_digests
+from vehreid.data.digests import file_digests, read_digests
 from vehreid.data.records import Records
 from vehreid.errors import InputError
 from vehreid.inference.header import Header
@@ -17,9 +19,10 @@ def sample_of(training_set: Records) -> tuple[str, ...]:
     return tuple(sorted(set(_short_digests(training_set[rows]))))
 
 
-def require_unseen(header: Header, *splits: Records) -> None:
+def require_unseen(header: Header, *splits: Records, cache_dir: Path | None = None) -> None:
+    """With a `cache_dir`, the files whose digests it holds are not read."""
     records = Records.join(splits)
-    paths = dict(zip(_short_digests(records), records.path.tolist(), strict=True))
+    paths = dict(zip(_short_digests(records, cache_dir), records.path.tolist(), strict=True))
     seen = [paths[digest] for digest in header.trained_on if digest in paths]
     if len(seen) > TOLERATED * len(header.trained_on):
         raise InputError(
@@ -29,5 +32,7 @@ def require_unseen(header: Header, *splits: Records) -> None:
         )
 
 
-def _short_digests(records: Records) -> list[str]:
-    return [digest[:DIGITS].decode() for digest in read_digests(records.path.tolist()).tolist()]
+def _short_digests(records: Records, cache_dir: Path | None = None) -> list[str]:
+    paths = records.path.tolist()
+    digests = file_digests(paths, cache_dir) if cache_dir else read_digests(paths)
+    return [digest[:DIGITS].decode() for digest in digests.tolist()]

@@ -1,5 +1,6 @@
 """The user's own data, listed in a CSV file."""
 
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -32,17 +33,19 @@ def read_labels_csv(file: Path, test_fraction: float, seed: int) -> Dataset:
         return draw_split(records, test_fraction, seed)
     splits = table.choices("split", _SPLIT_WORDS, expected=_SPLITS)
     _refuse_repeats(table, records, splits)
+    split = np.array(splits)
     return Dataset(
         name="custom",
-        train=records[np.isin(splits, ["train"])],
-        val=records[np.isin(splits, ["val"])],
-        query=records[np.isin(splits, ["query", "test"])],
-        gallery=records[np.isin(splits, ["gallery", "test"])],
+        train=records[split == "train"],
+        val=records[split == "val"],
+        query=records[np.isin(split, ["query", "test"])],
+        gallery=records[np.isin(split, ["gallery", "test"])],
     )
 
 
 def _read_records(table: Table) -> Records:
-    words = {column: [plain_words(cell) for cell in table[column]] for column in _WORD_COLUMNS}
+    plain = cache(plain_words)  # there are few different words
+    words = {column: list(map(plain, table[column])) for column in _WORD_COLUMNS}
     for column in _ATTRIBUTES:  # not the camera: one named NA must still make junk
         words[column] = ["" if word in BLANKS else word for word in words[column]]
     return Records.from_columns(
