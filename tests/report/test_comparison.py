@@ -58,6 +58,14 @@ def test_an_ablation_stands_for_its_own_settings_and_hides_no_others(train):
     ]
 
 
+@pytest.mark.parametrize("file", ["config.yaml", "metrics.json", "by_vehicle.json"])
+def test_a_damaged_job_is_named(jobs, tmp_path, file):
+    copy = shutil.copytree(jobs[0], tmp_path / "copy")
+    (copy / file).write_text("{}")
+    with pytest.raises(InputError, match="copy is damaged or incomplete"):
+        read_groups([copy])
+
+
 def test_two_results_for_one_setting_and_seed_are_refused(jobs, tmp_path):
     impostor = shutil.copytree(jobs[1], tmp_path / "job")
     shutil.copy(jobs[0] / "config.yaml", impostor)

@@ -1,31 +1,14 @@
 """Commands that read a dataset."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from vehreid.cli.options import DEFAULT_CACHE, AsJson, CacheDir, Device, ModelFile, print_json
+from vehreid.cli.dataset_options import DatasetOptions, with_dataset_options
+from vehreid.cli.options import AsJson, Device, ModelFile, print_json
 from vehreid.errors import InputError
 
-if TYPE_CHECKING:
-    from vehreid.data.records import Dataset
-
-Name = Annotated[
-    str | None,
-    Option(
-        "--dataset",
-        help="synthetic, custom, veri, vehicleid, veriwild or vric. "
-        "By default custom if --root is given, and synthetic if not.",
-    ),
-]
-Root = Annotated[Path | None, Option(help="The dataset's folder, or its CSV file.")]
-Viewpoints = Annotated[Path | None, Option(help="A file or folder of viewpoint labels.")]
-TestSize = Annotated[
-    int | None, Option(help="VehicleID: 800, 1600, 2400. VERI-Wild: 3000, 5000, 10000.")
-]
-TestFraction = Annotated[float, Option(help="dataset.test_fraction, for data with no split.")]
-Seed = Annotated[int, Option(help="dataset.seed: draws the built-in vehicles and random splits.")]
 Protocol = Annotated[
     str | None,
     Option(
@@ -34,38 +17,25 @@ Protocol = Annotated[
 ]
 
 
-def check(
-    dataset: Name = None,
-    root: Root = None,
-    viewpoints: Viewpoints = None,
-    test_size: TestSize = None,
-    test_fraction: TestFraction = 0.25,
-    seed: Seed = 0,
-    protocol: Protocol = None,
-    cache_dir: CacheDir = DEFAULT_CACHE,
-    as_json: AsJson = False,
-) -> None:
+@with_dataset_options
+def check(source: DatasetOptions, protocol: Protocol = None, as_json: AsJson = False) -> None:
     """Count a dataset and look for faults. Exits 1 if one would stop training or falsify scores."""
     from vehreid.checks import CheckReport, check_dataset
     from vehreid.report.tables import print_check
 
     try:
-        data = open_named(dataset, root, viewpoints, test_size, test_fraction, seed, cache_dir)
-        report = check_dataset(data, cache_dir, protocol=protocol, decode_images=True)
+        data = source.open()
+        report = check_dataset(data, source.cache_dir, protocol=protocol, decode_images=True)
     except InputError as error:
         report = CheckReport.of_unreadable(error)
     (print_json if as_json else print_check)(report.to_json())
     raise Exit(int(report.fatal))
 
 
+@with_dataset_options
 def evaluate(
     model: ModelFile,
-    dataset: Name = None,
-    root: Root = None,
-    viewpoints: Viewpoints = None,
-    test_size: TestSize = None,
-    test_fraction: TestFraction = 0.25,
-    seed: Seed = 0,
+    source: DatasetOptions,
     protocol: Protocol = None,
     track_pooling: Annotated[str, Option(help="nearest or mean.")] = "nearest",
     mirror: Annotated[bool, Option("--mirror", help="Average each image with its mirror.")] = False,
@@ -80,7 +50,6 @@ def evaluate(
         bool, Option("--spatio-temporal", help="Fuse times and road distances (STR).")
     ] = False,
     device: Device = None,
-    cache_dir: CacheDir = DEFAULT_CACHE,
     as_json: AsJson = False,
 ) -> None:
     """Score a model on a dataset's test vehicles. Post-processed scores stand beside plain ones."""
@@ -103,23 +72,19 @@ def evaluate(
         "spatio_temporal": spatio_temporal,
     }
     config = parse(EvaluationConfig, settings)
-    loaded = load(model, device)
-    data = open_named(dataset, root, viewpoints, test_size, test_fraction, seed, cache_dir)
-    require_sound(data, config, cache_dir, training=False)
-    require_unseen(loaded.header, data.query, data.gallery)
+    loaded = load(model, device, exact=True)  # so that the scores are the job's own
+    data = source.open()
+    require_sound(data, config, source.cache_dir, training=False)
+    require_unseen(loaded.header, data.query, data.gallery, cache_dir=source.cache_dir)
     (print_json if as_json else print_scores)(evaluate_model(loaded.embed, data, config))
 
 
+@with_dataset_options
 def label_viewpoints(
     model: ModelFile,
     output: Annotated[Path, Argument(metavar="OUT.csv", help="For dataset.viewpoints.")],
-    dataset: Name = None,
-    root: Root = None,
-    viewpoints: Viewpoints = None,
-    test_fraction: TestFraction = 0.25,
-    seed: Seed = 0,
+    source: DatasetOptions,
     device: Device = None,
-    cache_dir: CacheDir = DEFAULT_CACHE,
     as_json: AsJson = False,
 ) -> None:
     """Let a VAMI model label the training images that have no viewpoint."""
@@ -130,7 +95,7 @@ def label_viewpoints(
     if output.exists():
         raise InputError(f"{output} exists already. Name a new file.")
     loaded = load(model, device)
-    train = open_named(dataset, root, viewpoints, None, test_fraction, seed, cache_dir).train
+    train = source.open().train
     predicted = loaded.viewpoints(train.path[train.viewpoint == UNKNOWN].tolist())
     write_viewpoints(output, train, predicted)
     counts = {"model_labelled": len(predicted), "given": len(train) - len(predicted)}
@@ -138,28 +103,3 @@ def label_viewpoints(
         print_json(counts)
     else:
         print(f"{output}: {len(predicted):,} model-labelled and {counts['given']:,} given")
-
-
-def open_named(
-    name: str | None,
-    root: Path | None,
-    viewpoints: Path | None,
-    test_size: int | None,
-    test_fraction: float,
-    seed: int,
-    cache_dir: Path,
-) -> "Dataset":
-    from vehreid.config import parse
-    from vehreid.data.datasets import open_dataset
-    from vehreid.data.readers import DatasetConfig
-    from vehreid.data.synthetic import SyntheticConfig
-
-    settings = {
-        "name": name or ("custom" if root else "synthetic"),
-        "root": root,
-        "viewpoints": viewpoints,
-        "test_size": test_size,
-        "test_fraction": test_fraction,
-        "seed": seed,
-    }
-    return open_dataset(parse(DatasetConfig, settings), SyntheticConfig(), cache_dir.absolute())

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from vehreid.cli.datasets import Root, Seed, TestFraction, TestSize, open_named
-from vehreid.cli.options import DEFAULT_CACHE, AsJson, CacheDir, Device, print_json
+from vehreid.cli.dataset_options import DatasetOptions, with_dataset_options
+from vehreid.cli.options import AsJson, Device, print_json
 from vehreid.errors import InputError
 
 Folder = Annotated[Path, Argument(metavar="GALLERY", help="The gallery's folder.")]
@@ -89,21 +89,17 @@ def remove(
         print("{removed:,} removed. The gallery holds {images:,}.".format(**counts))
 
 
+@with_dataset_options
 def calibrate(
     gallery: Folder,
+    source: DatasetOptions,
     false_match_rate: Annotated[
         float, Option(help="The share of searches for an absent vehicle that may find a match.")
     ] = 0.05,
-    dataset: Annotated[str | None, Option(help="As for check. By default custom.")] = None,
-    root: Root = None,
-    test_size: TestSize = None,
-    test_fraction: TestFraction = 0.25,
     val_fraction: Annotated[
         float, Option(min=0, max=1, help="dataset.val_fraction, only if training held them out.")
     ] = 0,
-    seed: Seed = 0,
     device: Device = None,
-    cache_dir: CacheDir = DEFAULT_CACHE,
     as_json: AsJson = False,
 ) -> None:
     """Learn from a dataset's held-out vehicles when a search should answer "no match"."""
@@ -111,11 +107,10 @@ def calibrate(
     from vehreid.inference.gallery import Gallery
     from vehreid.report.search_text import print_calibration
 
-    if not (root or dataset):  # a threshold from the built-in data would not suit real traffic
+    if not (source.root or source.dataset):  # the built-in data would not suit real traffic
         raise InputError("Say which labelled images to calibrate on, with --root or --dataset.")
     opened = Gallery(gallery, device=device)
-    data = open_named(dataset, root, None, test_size, test_fraction, seed, cache_dir)
-    reached = opened.calibrate(hold_out(data, val_fraction, seed), false_match_rate)
+    reached = opened.calibrate(hold_out(source.open(), val_fraction, source.seed), false_match_rate)
     assert opened.calibration
     result = {
         "false_match_rate": false_match_rate,

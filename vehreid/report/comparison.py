@@ -17,6 +17,7 @@ from scipy.special import stdtrit
 from vehreid import job_files
 from vehreid.config import flatten
 from vehreid.errors import InputError
+from vehreid.report.saved_results import saved_results
 
 SCORES = ("mAP", "rank1", "rank5", "rank20", "mINP", "cross_view_mAP")
 _INCIDENTAL = ("seed", "output_dir", "cache_dir", "retrain", "logger", "trainer")
@@ -127,27 +128,24 @@ def _job_folders(path: Path) -> list[Path]:
 
 
 def _read_runs(folder: Path) -> list[Run]:
-    try:
-        config = yaml.safe_load((folder / job_files.CONFIG).read_bytes())
-        metrics = json.loads((folder / job_files.METRICS).read_bytes())
-        by_vehicle = json.loads((folder / job_files.BY_VEHICLE).read_bytes())
+    with saved_results(folder) as (config, metrics, by_vehicle):
+        if by_vehicle is None:
+            raise FileNotFoundError(f"it has no {job_files.BY_VEHICLE}")
         config["stages"] = {name: config["stages"][name] for name in metrics["stages"]}
-    except (OSError, ValueError, KeyError, TypeError, yaml.YAMLError) as error:
-        raise InputError(f"{folder} is not a whole job: {error}") from None
-    settings = flatten({key: value for key, value in config.items() if key not in _INCIDENTAL})
-    settings |= {
-        "precision": metrics["precision"],
-        "model.attention": bool(config["model"].get("attention")),
-    }
-    test = by_vehicle["test_set"], metrics["protocol"]
-    seconds = sum(stage["training_seconds"] for stage in metrics["stages"].values())
-
-    def run(kind: str, scores: Mapping[str, Any]) -> Run:
-        labelled = settings | {"scores": " + ".join(scores.get("steps", ["plain"]))}
-        return Run(folder, config["seed"], labelled, scores, by_vehicle[kind], test, seconds)
-
-    processed = metrics.get("post_processed")
-    return [run("plain", metrics), *([run("post_processed", processed)] if processed else [])]
+        settings = flatten({key: value for key, value in config.items() if key not in _INCIDENTAL})
+        settings |= {
+            "precision": metrics["precision"],
+            "model.attention": bool(config["model"].get("attention")),
+        }
+        test = by_vehicle["test_set"], metrics["protocol"]
+        seconds = sum(stage["training_seconds"] for stage in metrics["stages"].values())
+        runs = []
+        for kind, scores in (("plain", metrics), ("post_processed", metrics.get("post_processed"))):
+            if scores:
+                named = settings | {"scores": " + ".join(scores.get("steps", ["plain"]))}
+                sums = by_vehicle[kind]
+                runs.append(Run(folder, config["seed"], named, scores, sums, test, seconds))
+        return runs
 
 
 def _telling_keys(settings: Sequence[Mapping[str, Any]]) -> list[str]:

@@ -1,13 +1,10 @@
 """What a job left in its folder, and the way back from there to its test images."""
 
 import csv
-import json
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
-
-import yaml
 
 from vehreid import job_files
 from vehreid.config import parse
@@ -18,6 +15,7 @@ from vehreid.data.records import Dataset
 from vehreid.data.synthetic import SyntheticConfig
 from vehreid.errors import InputError
 from vehreid.inference.evaluation import EvaluationConfig
+from vehreid.report.saved_results import saved_results
 
 Curves = dict[str, dict[int, float]]  # by column of history.csv, then by epoch
 
@@ -34,13 +32,8 @@ class FinishedJob:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        if not (folder / job_files.METRICS).is_file():
-            raise InputError(f"{folder} is not the folder of a finished job: no metrics.json.")
-        try:
-            config = yaml.safe_load((folder / job_files.CONFIG).read_bytes())
-            metrics = json.loads((folder / job_files.METRICS).read_bytes())
+        with saved_results(folder) as (config, metrics, by_vehicle):
             history = _read_history(folder / job_files.HISTORY)
-            by_vehicle = folder / job_files.BY_VEHICLE
             return cls(
                 folder.resolve(),
                 config,
@@ -48,10 +41,8 @@ class FinishedJob:
                 {stage: history[stage] for stage in metrics["stages"]},
                 parse(EvaluationConfig, config["evaluation"]),
                 parse(DatasetConfig, config["dataset"]),
-                json.loads(by_vehicle.read_bytes())["test_set"] if by_vehicle.exists() else None,
+                None if by_vehicle is None else by_vehicle["test_set"],
             )
-        except (OSError, ValueError, KeyError, TypeError, csv.Error, yaml.YAMLError) as error:
-            raise InputError(f"The job in {folder} is damaged or incomplete: {error}") from None
 
     @property
     def model_file(self) -> Path:
