@@ -51,6 +51,9 @@ evaluation:
 # A job names and fills its own folder, so Hydra keeps only a sweep's bookkeeping.
 hydra:
   output_subdir: null
+  callbacks:
+    save_sweep:
+      _target_: vehreid.training.from_hydra.SaveSweep
   run:
     dir: .
   sweep:

@@ -10,10 +10,12 @@ from typing import Any, cast
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from vehreid import files
 from vehreid.config import parse
 from vehreid.errors import InputError
 from vehreid.fingerprint import digest
@@ -21,6 +23,15 @@ from vehreid.training.job import Job, Sweep, WandbConfig
 from vehreid.training.wandb_run import reporting_refusal
 
 OmegaConf.register_new_resolver("expanduser", os.path.expanduser, replace=True)
+
+SWEEP_FILE = "multirun.yaml"
+
+
+class SaveSweep(Callback):
+    """A job is told only its own values, and not every sweeper saves the whole command."""
+
+    def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
+        files.write(Path(config.hydra.sweep.dir, SWEEP_FILE), OmegaConf.to_yaml(config))
 
 
 def typed_job(config: DictConfig, sweep: Sweep | None = None) -> Job:
@@ -76,9 +87,8 @@ def current_sweep() -> Sweep | None:
 
 
 def _sweep_overrides(folder: Path) -> Iterator[str]:
-    """A job is told only its own values, but the sweeper saves the whole command."""
-    if (folder / "multirun.yaml").exists():
-        hydra = OmegaConf.load(folder / "multirun.yaml").hydra
+    if (folder / SWEEP_FILE).exists():  # a launcher's machine may not see the folder
+        hydra = OmegaConf.load(folder / SWEEP_FILE).hydra
         yield from hydra.overrides.task
         yield from (
             f"{key}={values}" for key, values in (hydra.sweeper.get("params") or {}).items()
