@@ -1,0 +1,43 @@
+"""vehreid's jobs, as the benchmarks set them up."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from hydra import compose, initialize_config_module
+
+from vehreid.inference.model_file import write_model
+from vehreid.stages.base import Stage
+from vehreid.training.chain import stage_class
+from vehreid.training.chain_runner import ChainRunner
+from vehreid.training.from_hydra import typed_job
+from vehreid.training.hardware import choose_hardware
+from vehreid.training.job import Job
+from vehreid.training.preparation import prepare
+
+
+def within(folder: Path, labels: Path | None = None) -> list[str]:
+    """Overrides for a job on one device that writes only into `folder`."""
+    places = [f"cache_dir='{folder}/cache'", f"output_dir='{folder}/output'"]
+    dataset = ["dataset=custom", f"dataset.root='{labels}'"] if labels else []
+    return ["logger=csv", "trainer.devices=1", *places, *dataset]
+
+
+def make_job(*overrides: str) -> Job:
+    with initialize_config_module("vehreid.conf", version_base="1.3"):
+        return typed_job(compose("config", list(overrides)))
+
+
+def make_runner(overrides: list[str]) -> ChainRunner:
+    job = make_job(*overrides)
+    return prepare(job, choose_hardware(job.trainer, local_rank=0))
+
+
+def untrained_stage(job: Job, name: str, classes: Mapping[str, int]) -> Stage[Any]:
+    return stage_class(name)(job.model, getattr(job.stages, name), classes)
+
+
+def write_untrained_model(folder: Path, overrides: list[str]) -> Path:
+    job, path = make_job(*overrides), folder / "model.safetensors"
+    write_model(path, untrained_stage(job, job.stage, {"vehicle": 2}).model, job.model)
+    return path

@@ -1,0 +1,1 @@
+"""One module for each table. Its `measure(bench)` returns that table in Markdown."""

@@ -1,0 +1,71 @@
+"""Images per second of each stage of a job: under its Trainer, and as a bare step."""
+
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from pytorch_lightning import Callback, Trainer
+from torch import Tensor
+
+from experiments.bench.jobs import make_runner
+from experiments.bench.timing import Stopwatch
+from vehreid.stages.base import Batch, Stage
+from vehreid.training.datamodule import StageBatches
+from vehreid.training.fit import make_trainer
+
+HALF_TYPES = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
+
+Loop = Callable[[Stage[Any], StageBatches, str, Stopwatch], None]
+
+
+def stage_rates(loop: Loop, overrides: list[str], windows: int) -> dict[str, float]:
+    """Earlier stages get only the timed steps, so no time goes into training them."""
+    runner, rates = make_runner(overrides), {}
+    for step in runner.steps.values():
+        stage, data = runner.set_up(step)
+        watch = Stopwatch(windows)
+        loop(stage, data, runner.hardware.precision, watch)
+        rates[step.name] = watch.rate(step.batch.size)
+        runner.weights |= stage.trained_weights()
+    return rates
+
+
+def under_trainer(stage: Stage[Any], data: StageBatches, precision: str, watch: Stopwatch) -> None:
+    class Timing(Callback):
+        def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
+            trainer.should_stop = watch.tick()
+
+    trainer = make_trainer(stage, data.device, precision, [Timing()])
+    trainer.limit_val_batches, trainer.fit_loop.max_epochs = 0, -1
+    trainer.fit(stage, datamodule=data)
+
+
+def bare(stage: Stage[Any], data: StageBatches, precision: str, watch: Stopwatch) -> None:
+    """The same losses and optimisers on one loaded batch, with no logging or Lightning."""
+    make_trainer(stage, data.device, precision, [])  # for what it sets in the whole process
+    loaded = data.transfer_batch_to_device(next(iter(data.train_dataloader())), data.device, 0)
+    batch = data.on_after_batch_transfer(loaded)
+    step = without_lightning(stage.to(data.device), HALF_TYPES.get(precision))
+    step(batch)
+    while not watch.tick():
+        step(batch)
+
+
+def without_lightning(stage: Any, half: torch.dtype | None = None) -> Callable[[Batch], Tensor]:
+    """A function that takes one training step and returns its loss."""
+    stage.log_means = stage.log_accuracies = lambda *_, **__: None
+    optimizers = stage.train().configure_optimizers()
+    stage.optimizers, stage.manual_backward = lambda: optimizers, torch.Tensor.backward
+    stage.trainer = SimpleNamespace(optimizers=optimizers)  # where Lightning's toggling looks
+
+    def step(batch: Batch) -> Tensor:
+        with torch.autocast(batch.inputs.device.type, half, enabled=half is not None):
+            loss = stage.training_step(batch)
+        if stage.automatic_optimization:
+            loss.backward()
+            optimizers.step()
+            optimizers.zero_grad()
+        return loss
+
+    return step

@@ -1,0 +1,91 @@
+"""Medians of whole runs, and of training steps."""
+
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from statistics import median
+
+WINDOW_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Repeats:
+    runs: int = 3
+    patience: float = 30  # seconds, after which no further run starts
+
+    def median_of(self, measure: Callable[[], float]) -> float:
+        """`measure` returns the seconds that it took."""
+        seconds: list[float] = []
+        while len(seconds) < self.runs and sum(seconds) < self.patience:
+            seconds.append(measure())
+        return median(seconds)
+
+    def time(self, work: Callable[..., object], *arguments: object) -> float:
+        return self.median_of(lambda: seconds_of(work, *arguments))
+
+
+def now() -> float:
+    """Once the GPU has caught up. The clock is the same in all processes."""
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return time.monotonic()
+
+
+def seconds_of(work: Callable[..., object], *arguments: object) -> float:
+    started = now()
+    work(*arguments)
+    return now() - started
+
+
+class Stopwatch:
+    """Times steps in windows of a second or of one step, whichever is longer. The first warms up.
+
+    Single fast steps would mislead: loaders deliver in bursts, and a GPU runs behind its host.
+    """
+
+    def __init__(self, windows: int) -> None:
+        self.wanted, self.started, self.steps = windows, now(), 0
+        self.windows: list[float] = []
+
+    def tick(self) -> bool:
+        """Call after each step, until it says that there are enough."""
+        self.steps += 1
+        if time.monotonic() - self.started >= WINDOW_SECONDS:
+            ended = now()
+            self.windows.append((ended - self.started) / self.steps)
+            self.started, self.steps = ended, 0
+        return len(self.windows) > self.wanted
+
+    def rate(self, batch_size: int) -> float:
+        """Images per second."""
+        return batch_size / median(self.windows[1:])
+
+
+class Enough(BaseException):
+    """Not an Exception, so that the interrupted program does not report it as a failure."""
+
+
+def train_until(enough: Callable[[], bool], train: Callable[[], object]) -> None:
+    """Run any PyTorch training program, asking after each optimiser step whether to stop it."""
+    from torch.optim.optimizer import register_optimizer_step_post_hook
+
+    def ask(*_: object) -> None:
+        if enough():
+            raise Enough
+
+    with register_optimizer_step_post_hook(ask), suppress(Enough):
+        train()
+        raise RuntimeError("Training ended before it had been timed.")
+
+
+def seconds_to_first_step(started: float, train: Callable[[], object]) -> float:
+    stepped = []
+
+    def note() -> bool:
+        stepped.append(now())
+        return True
+
+    train_until(note, train)
+    return stepped[0] - started
