@@ -10,6 +10,7 @@ defaults:
   - logger: wandb
   - ablation: null  # one row of a paper's table
   - experiment: null  # a whole table, or a recipe
+  - optional size/by_experiment: ${experiment}_${size}
   - override hydra/job_logging: warnings
   - override hydra/help: vehreid
 

@@ -9,14 +9,12 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-import yaml
 from numpy.typing import NDArray
 from PIL import Image
 
 import vehreid
+from experiments.jobs import dataset_of
 from vehreid.data import synthetic
-from vehreid.data.datasets import open_dataset
-from vehreid.data.readers import DatasetConfig
 from vehreid.report.comparison_table import to_markdown
 from vehreid.viewpoints import FACES, FACES_SHARED, VIEWPOINTS
 
@@ -42,9 +40,7 @@ def shares(
 
 
 def measure(job: Path, split: str) -> NDArray[np.float64]:
-    config = yaml.safe_load((job / "config.yaml").read_bytes())
-    settings = DatasetConfig(**config["dataset"]), synthetic.SyntheticConfig(**config["synthetic"])
-    dataset = open_dataset(*settings, Path(config["cache_dir"]))
+    dataset = dataset_of(job)
     records = dataset.val if split == "val" else dataset.gallery
     maps = vehreid.load(job / "model.safetensors").attention_maps(records.path.tolist())
     if dataset.name != "synthetic" or maps.shape[1] != len(VIEWPOINTS):

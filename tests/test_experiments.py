@@ -3,8 +3,10 @@ from importlib.resources import files
 import numpy as np
 import pytest
 import yaml
+from PIL import Image
 
 from experiments.attention_faces import face_cover, shares
+from experiments.shifted_camera import Camera, draw_cameras, measure
 from experiments.tables import PUBLISHED, main, verdict
 from tests.jobs import TINY, metrics
 from vehreid.data.synthetic import FRONT, SIDE
@@ -56,3 +58,18 @@ def test_the_share_of_attention_on_the_shared_face():
     own = VIEWPOINTS.index("front_side")
     assert attended[own].tolist() == [0.5, 0.5, 0, 0, 0]
     assert uniform[own].tolist() == [0.125, 0.625, 0.5, 0.5, 0]
+
+
+def test_a_made_up_camera_changes_grey_by_its_stated_stops():
+    for number, camera in enumerate(draw_cameras(seed=0)):
+        photo = np.array(camera.photograph(Image.new("RGB", (30, 20), (100, 100, 100))))
+        stops = 2.2 * np.log2(photo.mean(axis=(0, 1)) / 100)
+        assert stops.mean() == pytest.approx((-1) ** number, abs=0.03)
+        assert np.linalg.norm(stops - stops.mean()) == pytest.approx(0.7, abs=0.03)
+
+
+def test_swapping_a_camera_for_its_double_leaves_the_jobs_score(train):
+    job = train("stage=psa")
+    real, same, blind = measure(job, "test", [Camera(np.full(3, g), np.eye(3)) for g in (1, 0)])
+    assert [real, same] == pytest.approx(2 * [metrics(job)["mAP"]])
+    assert blind != pytest.approx(real)

@@ -1,11 +1,12 @@
 name: psa
 image_size: [384, 128]
 backbone:
-  name: resnet50.tv_in1k
+  name: resnet50.tv_in1k  # any timm network
   pretrained: true
   file: null  # the pretrained weights on disk, in place of the hub's
-  depth: 5
+  depth: null  # all its stages or blocks; -1 drops the last
   last_stride: 1
+  instance_norm: false
 stripes: 6
 features: 512
 region_pooling: max

@@ -1,5 +1,12 @@
 name: vami
 image_size: [256, 256]
+backbone:
+  name: null  # a timm network, in place of F-Net's first four convolutions
+  pretrained: true
+  file: null
+  depth: null
+  last_stride: 2
+  instance_norm: false
 fnet:
   width: 32
   first_stride: 4

@@ -5,3 +5,4 @@ defaults:
   - _self_
 
 name: attention
+evidence_weight: ${stages.${.name}.evidence_weight}

@@ -6,7 +6,6 @@ defaults:
   - _self_
 
 name: psa
-backbone_lr: ${stages.${.name}.backbone_lr}
 margin: ${stages.${.name}.margin}
 triplet_weight: ${stages.${.name}.triplet_weight}
 region_weight: ${stages.${.name}.region_weight}

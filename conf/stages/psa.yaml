@@ -12,7 +12,9 @@ psa:
   score_every: 1
   start_from: null
   shift: 0.0
+  tilt: 0.0
   jitter: 0.0
+  cast: 0.0
   erase: 0.0
   label_smoothing: 0.0
   margin: 0.3

@@ -1,5 +1,5 @@
-attention: &paper
-  epochs: 35
+gr_pretrain: &paper
+  epochs: 50
   min_batches: 1
   batch_size: 128
   images_per_vehicle: null
@@ -13,16 +13,20 @@ attention: &paper
 fnet:
   <<: *paper
   epochs: 30
+  backbone_lr: 1.0e-4  # if model.backbone.name is set
   shift: 0.0
+  tilt: 0.0
   jitter: 0.0
+  cast: 0.0
   erase: 0.0
   label_smoothing: 0.0
   pair_weight: 0.0  # for the single-view baselines
   margin: 1.0
   positive_share: 0.25
-gr_pretrain:
+attention:
   <<: *paper
-  epochs: 50
+  epochs: 35
+  evidence_weight: 0.0  # for experiment=multi_view
 adversarial:
   <<: *paper
   epochs: 200

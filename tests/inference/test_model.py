@@ -35,8 +35,23 @@ def test_a_loaded_model_embeds_as_its_network_does(kind, tmp_path):
 def test_a_backbone_with_unsaved_buffers_loads(tmp_path):
     backbone = PSA["backbone"] | {"name": "resnetblur18"}
     network = write_tiny(tmp_path / "model.safetensors", "psa", backbone=backbone)
-    found = vehreid.load(tmp_path / "model.safetensors", "cpu").embed(blotches(0))
+    found = vehreid.load(tmp_path / "model.safetensors", "cpu", exact=True).embed(blotches(0))
     np.testing.assert_allclose(found, reference(network, [0]), atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["multi_view", "psa"])
+def test_a_heavy_model_runs_in_16_bits_where_they_are_native(kind, tmp_path, monkeypatch):
+    expected = reference(write_tiny(file := tmp_path / "model.safetensors", kind), range(3))
+    images = [blotches(number) for number in range(3)]
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
+    np.testing.assert_allclose(vehreid.load(file, "cpu").embed(images), expected, atol=1e-5)
+
+    monkeypatch.setattr("vehreid.inference.torch_model.WEIGHTS_WORTH_16_BITS", 0)
+    exact, fast = (vehreid.load(file, "cpu", exact).embed(images) for exact in (True, False))
+    np.testing.assert_allclose(exact, expected, atol=1e-5)
+    assert fast.dtype == np.float32
+    assert np.linalg.norm(fast, axis=1) == pytest.approx(1, abs=1e-5)
+    assert 1e-4 < np.linalg.norm(fast - expected, axis=1).max() < 0.1
 
 
 def test_embed_names_an_unreadable_image_rather_than_drop_its_row(file):
@@ -74,7 +89,7 @@ HUGE = {"width": 8192, "first_stride": 1, "features": 8192}  # terabytes, if it 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header, _: header.update(format_version=2, new=1), "needs a newer vehreid"),
+        (lambda header, _: header.update(format_version=3, new=1), "needs a newer vehreid"),
         (lambda header, _: header.pop("format_version"), "no vehreid model header"),
         (lambda header, _: header.update(kind="os.system"), "knows no model of kind"),
         (lambda header, _: header["model"].update(image_size=[2**20, 32]), "image_size"),

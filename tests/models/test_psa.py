@@ -3,13 +3,9 @@
 import math
 
 import pytest
-import timm
 import torch
-from safetensors.torch import save_file
 
-from tests.jobs import make_job, set_up_stage
-from vehreid.errors import InputError
-from vehreid.models.psa.backbone import Backbone
+from tests.jobs import make_job
 from vehreid.models.psa.losses import triplet_loss
 from vehreid.models.psa.network import PsaModel, pyramid_pool, spatial_attention
 
@@ -41,6 +37,12 @@ def test_the_pyramid_pools_every_run_of_one_to_five_stripes(pooling, pool):
     ]
     assert len(expected) == 20
     torch.testing.assert_close(pyramid_pool(maps, 6, pooling), torch.stack(expected, dim=1))
+
+
+def test_stripes_that_do_not_divide_the_rows_overlap_and_cover_them_all():
+    maps = torch.randn(2, 3, 8, 4)
+    expected = [maps[:, :, first : first + 4].amax(dim=(2, 3)) for first in (0, 2, 4)]
+    torch.testing.assert_close(pyramid_pool(maps, 3, "max")[:, :3], torch.stack(expected, dim=1))
 
 
 @pytest.mark.parametrize(("damping", "divisor"), [(0, 1), (0.5, 3), (1, 9)])
@@ -77,29 +79,3 @@ def test_triplet_loss_has_finite_gradients_for_equal_vectors(dtype):
     features = torch.ones(4, 8, dtype=dtype, requires_grad=True)
     triplet_loss(features, torch.tensor([0, 0, 1, 1]), 0.3).backward()
     assert features.grad.isfinite().all()
-
-
-@pytest.mark.parametrize("name", ["resnet18", "resnet18d", "mobilenetv3_small_050"])
-@torch.no_grad()
-def test_last_stride_1_doubles_the_map(name):
-    config = make_job("stage=psa", "size=paper", f"model.backbone.name={name}").model.backbone
-    assert Backbone(config).eval()(torch.rand(1, 3, 96, 64)).shape[2:] == (6, 4)
-
-
-def test_pretrained_weights_come_from_the_file(tmp_path):
-    weights = timm.create_model("test_resnet").state_dict()
-    save_file(weights, tmp_path / "weights.safetensors")
-    stage, _ = set_up_stage(
-        "stage=psa",
-        "model.backbone.pretrained=true",
-        f"model.backbone.file={tmp_path / 'weights.safetensors'}",
-    )
-    for name, value in stage.model.backbone.network.state_dict().items():
-        assert torch.equal(value, weights[name])
-
-
-def test_weights_that_do_not_fit_are_refused(tmp_path):
-    save_file({"other": torch.ones(1)}, tmp_path / "weights.safetensors")
-    job = make_job("stage=psa", f"model.backbone.file={tmp_path / 'weights.safetensors'}")
-    with pytest.raises(InputError, match="did not load"):
-        Backbone(job.model.backbone, pretrained=True)

@@ -287,7 +287,7 @@ def test_a_sample_keeps_whole_vehicles():
 def test_before_is_the_fnet_jobs_embedding(train, veri):
     paths = veri[1].query.path.tolist()
     fnet, whole = (train(f"stage={s}") / "model.safetensors" for s in ("fnet", "contrastive"))
-    before, _ = features_by_title(whole, paths, np.empty(0)).values()
+    before, _ = features_by_title(vehreid.load(whole), paths, np.empty(0)).values()
     np.testing.assert_allclose(before, vehreid.load(fnet).embed(paths), atol=1e-5)
 
 

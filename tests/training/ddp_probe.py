@@ -14,6 +14,12 @@ from vehreid.training.fit import make_trainer
 from vehreid.training.ranks import Rank
 
 CPU = torch.device("cpu")
+JOBS = [
+    *(f"stage={name}" for name in STAGES),
+    "experiment=multi_view stage=attention",
+    "experiment=multi_view",
+    "stage=psa model.backbone.name=test_efficientnet",  # cut short, it keeps some idle weights
+]
 
 
 class Gradients(Callback):
@@ -31,8 +37,8 @@ class Gradients(Callback):
         self.found |= {n: p.grad.clone() for n, p in stage.named_parameters() if p.grad is not None}
 
 
-def fit(name, callbacks, batches, *overrides):
-    stage, data = set_up_stage(f"stage={name}", "stage.epochs=1", *overrides)
+def fit(job, callbacks, batches, *overrides):
+    stage, data = set_up_stage(*job.split(), "stage.epochs=1", *overrides)
     # Unknown labels, spread unevenly over the ranks.
     data.table.labels["color"][::3] = -1
     trainer = make_trainer(stage, CPU, "32-true", callbacks(data))
@@ -41,9 +47,9 @@ def fit(name, callbacks, batches, *overrides):
     return stage
 
 
-def gradients(name):
+def gradients(job):
     watcher = Gradients()
-    fit(name, lambda _: [watcher], 1, "stage.lr=1e-12")  # so that D's step leaves G's loss alone
+    fit(job, lambda _: [watcher], 1, "stage.lr=1e-12")  # so that D's step leaves G's loss alone
     return watcher.found
 
 
@@ -62,9 +68,9 @@ def scores(prime_sized):
 
 def probe(*prime_sized):
     return {
-        "gradients": {name: gradients(name) for name in STAGES},
+        "gradients": {job: gradients(job) for job in JOBS},
         "weights": {
-            n: fit(n, lambda d: [RetrievalScores(d.table)], 3).state_dict() for n in STAGES
+            job: fit(job, lambda d: [RetrievalScores(d.table)], 3).state_dict() for job in JOBS
         },
         "scores": scores(prime_sized),
     }

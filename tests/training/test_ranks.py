@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 import torch
 
-from tests.jobs import RUN, STAGES, make_runner, metrics, run_command, statuses
-from tests.training.ddp_probe import probe
+from tests.jobs import RUN, make_runner, metrics, run_command, statuses
+from tests.training.ddp_probe import JOBS, probe
 from vehreid.errors import InputError
 from vehreid.training.launch import claim_gpus
 from vehreid.training.ranks import Rank, external_rank
@@ -26,7 +26,7 @@ def free_port():
 
 @pytest.fixture(scope="module")
 def alone(train):
-    train(), train("stage=psa")  # so that every process starts from the same stored stages
+    train(), train("experiment=multi_view")  # so that all start from the same stored stages
     assert len(make_runner().table.test) == 47  # a prime, which no number of ranks divides
     return probe()
 
@@ -50,7 +50,7 @@ def ranks(request, alone, tmp_path_factory):
     return [torch.load(folder / f"{number}.pt") for number in range(count)]
 
 
-@pytest.mark.parametrize("name", STAGES)
+@pytest.mark.parametrize("name", JOBS)
 def test_one_step_gives_the_gradients_of_one_process(alone, ranks, name):
     assert alone["gradients"][name]
     for rank in ranks:
@@ -59,7 +59,7 @@ def test_one_step_gives_the_gradients_of_one_process(alone, ranks, name):
         )
 
 
-@pytest.mark.parametrize("name", STAGES)
+@pytest.mark.parametrize("name", JOBS)
 def test_ranks_end_with_equal_weights_and_buffers(ranks, name):
     for rank in ranks[1:]:
         torch.testing.assert_close(rank["weights"][name], ranks[0]["weights"][name], atol=0, rtol=0)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +13,12 @@ from PIL import Image
 from vehreid.console import track
 from vehreid.data.images import ImageSource, decode, decode_all
 from vehreid.errors import InputError
+from vehreid.memory import keeping_freed_memory
 
 Images = ImageSource | Iterable[ImageSource]
 Pixels = NDArray[np.uint8]  # (image, height, width, 3)
+
+MANY = 16  # fewer images take too little memory for its reuse to matter
 
 
 class Batch(NamedTuple):
@@ -34,7 +38,8 @@ def batches(images: Sequence[ImageSource], size: tuple[int, int], length: int) -
     if length < 1:
         raise InputError(f"batch_size must be at least 1, not {length}")
     rows = range(len(images))
-    with ThreadPoolExecutor(1) as ahead:
+    memory = keeping_freed_memory() if len(images) >= MANY else nullcontext()
+    with memory, ThreadPoolExecutor(1) as ahead:
         decoding = ahead.submit(_decode, images, rows[:length], size)
         for start in track(range(length, len(rows) + length, length), "Embedding"):
             batch = decoding.result()

@@ -27,7 +27,7 @@ def export(model: PathLike, output: PathLike) -> float:
     source, target = Path(model).expanduser(), Path(output).expanduser()
     if source.suffix.lower() == OnnxModel.suffix or target.suffix.lower() != OnnxModel.suffix:
         raise InputError("Export takes a model file, and then a name that ends in .onnx.")
-    original = TorchModel(source, "cpu")
+    original = TorchModel(source, "cpu", exact=True)
     try:
         content = _to_onnx(original)
     except (torch.onnx.OnnxExporterError, ModuleNotFoundError) as error:

@@ -8,7 +8,7 @@ from vehreid.config import Config, parse
 from vehreid.errors import InputError
 from vehreid.models.architecture import Architecture
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 lacks some settings of the backbone, and reads with their defaults
 METADATA_KEY = "vehreid"
 
 

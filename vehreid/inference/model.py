@@ -63,8 +63,12 @@ class Model(ABC):
         return np.concatenate(results)
 
 
-def load(path: PathLike, device: str | None = None) -> Model:
-    """Open a model file or its ONNX export. A model file runs on a GPU if there is one."""
+def load(path: PathLike, device: str | None = None, exact: bool = False) -> Model:
+    """Open a model file or its ONNX export.
+
+    A model file runs on a GPU if there is one, and in bf16 where that is faster, unless it is
+    to be `exact`. An export always is.
+    """
     file = Path(path).expanduser()
     if file.is_dir():
         raise InputError(f"{file} is a folder. Name a model file, such as {file / MODEL}")
@@ -76,4 +80,4 @@ def load(path: PathLike, device: str | None = None) -> Model:
         return OnnxModel(file, device)
     from vehreid.inference.torch_model import TorchModel
 
-    return TorchModel(file, device)
+    return TorchModel(file, device, exact)

@@ -1,12 +1,14 @@
 """A model file, run by PyTorch."""
 
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
+from vehreid.devices import has_bf16
 from vehreid.errors import InputError
 from vehreid.inference.batches import Images, Pixels
 from vehreid.inference.header import Header, refusal
@@ -19,6 +21,8 @@ from vehreid.models.vami.fnet import SingleViewModel
 from vehreid.models.vami.multi_view import MultiViewModel
 from vehreid.models.vami.real_views import RealViewsModel
 
+WEIGHTS_WORTH_16_BITS = 2_000_000  # a smaller network mostly waits for its images
+
 _VAMI_KINDS = {
     model.kind: model for model in (SingleViewModel, AttentiveModel, RealViewsModel, MultiViewModel)
 }
@@ -27,7 +31,7 @@ _VAMI_KINDS = {
 class TorchModel(Model):
     suffix = ".safetensors"
 
-    def __init__(self, path: Path, device: str | None = None) -> None:
+    def __init__(self, path: Path, device: str | None = None, exact: bool = False) -> None:
         self.path = path.absolute()
         self.header, weights = read_model(path)
         try:
@@ -36,6 +40,9 @@ class TorchModel(Model):
             raise refusal(path, error) from None
         self.device = _usable(device or ("cuda" if torch.cuda.is_available() else "cpu"))
         self.network = network.to(self.device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+        heavy = sum(map(torch.numel, weights.values())) >= WEIGHTS_WORTH_16_BITS
+        # Never fp16, in which a model that was trained without it can overflow.
+        self.in_bf16 = heavy and not exact and has_bf16(self.device)
 
     def embed_pixels(self, pixels: Pixels, mirror: bool = False) -> Array:
         return self._run(self.network.embed_with_mirror if mirror else self.network, pixels)
@@ -57,7 +64,9 @@ class TorchModel(Model):
 
     @torch.inference_mode()
     def _run(self, function: Callable[[Tensor], Tensor], pixels: Pixels) -> Array:
-        return function(to_images(torch.from_numpy(pixels).to(self.device))).cpu().numpy()
+        images = to_images(torch.from_numpy(pixels).to(self.device))
+        with torch.autocast(self.device.type, torch.bfloat16) if self.in_bf16 else nullcontext():
+            return function(images).float().cpu().numpy()
 
 
 def _restore(header: Header, weights: Mapping[str, Tensor]) -> Embedder:

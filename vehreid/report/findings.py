@@ -61,7 +61,7 @@ def examine(job: FinishedJob, model: Model, test_set: Dataset, max_images: int) 
 
     queries = Queries(sample, query, gallery, job.evaluation)
     best, worst = queries.best_and_worst(RANKINGS_SHOWN)
-    features = features_by_title(job.model_file, scattered.path.tolist(), of_scattered)
+    features = features_by_title(model, scattered.path.tolist(), of_scattered)
     projections = {title: project(vectors) for title, vectors in features.items()}
     return Findings(
         images_embedded=len(files),

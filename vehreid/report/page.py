@@ -33,7 +33,7 @@ def write_report(
     if output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The report is one HTML file, so {output} must end in .html.")
     job = FinishedJob.read(folder)
-    model = load(job.model_file, device)
+    model = load(job.model_file, device, exact=True)
     findings, warnings = None, []
     try:
         test_set = job.open_test_set(cache_dir, root)

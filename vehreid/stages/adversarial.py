@@ -8,7 +8,9 @@ from pytorch_lightning.core.optimizer import LightningOptimizer
 from torch import Tensor, nn
 
 from vehreid.models.architecture import VamiConfig
+from vehreid.models.embedder import unit
 from vehreid.models.heads import AttributeHeads
+from vehreid.models.vami.discriminator import Discriminator
 from vehreid.models.vami.layers import LEAK
 from vehreid.models.vami.multi_view import MultiViewModel
 from vehreid.models.vami.objectives import OBJECTIVES, Judged
@@ -28,19 +30,25 @@ class AdversarialStage(Stage[Settings]):
     model: MultiViewModel
 
     def build(self, architecture: VamiConfig, classes: Mapping[str, int]) -> None:
+        self.model = MultiViewModel(architecture)
+        if architecture.discriminator is None:
+            return
         self.automatic_optimization = False
         self.objective = OBJECTIVES[self.settings.objective]
-        self.model = MultiViewModel(architecture)
         self.real_generator = real_generator(architecture)
         self.heads = AttributeHeads(architecture.discriminator.features, classes)
         self.real_fake_head = nn.Linear(architecture.discriminator.features, 1)
 
     def configure_optimizers(self) -> Any:
+        if self.model.discriminator is None:
+            return super().configure_optimizers()
         of_d = nn.ModuleList([self.model.discriminator, self.heads, self.real_fake_head])
         of_g = nn.ModuleList([self.model.generator, self.model.attention])  # type: ignore[list-item]
         return [self.adam((side.parameters(), self.settings.lr)) for side in (of_d, of_g)]
 
     def training_step(self, batch: Batch) -> Tensor:
+        if self.model.discriminator is None:
+            return self.own_vehicle_loss(batch)
         d_optimizer, g_optimizer = cast(list[LightningOptimizer], self.optimizers())
         real = self.real_generator(batch.real_views)
         fake = self.model.generator(self.model.condition(batch.inputs, batch.labels["viewpoint"]))
@@ -58,7 +66,7 @@ class AdversarialStage(Stage[Settings]):
     def discriminator_loss(self, real: Tensor, fake: Tensor, batch: Batch) -> Tensor:
         # Real and generated batches pass apart, and only the generated ones, which are all that D
         # sees at test time, set its running statistics.
-        with self.model.discriminator.leaving_statistics():
+        with self.discriminator.leaving_statistics():
             of_real = self.judge(real, batch)
         of_fake = self.judge(fake, batch)
         real_fake = self.objective.discriminator_loss(of_real, of_fake)  # eq. 5
@@ -68,7 +76,7 @@ class AdversarialStage(Stage[Settings]):
         return real_fake + self.settings.attribute_weight * attributes + identity
 
     def generator_loss(self, real: Tensor, fake: Tensor, batch: Batch) -> Tensor:
-        with self.model.discriminator.leaving_statistics():
+        with self.discriminator.leaving_statistics():
             of_real, of_fake = self.judge(real, batch), self.judge(fake, batch)
         matching = self.objective.generator_loss(of_real, of_fake)  # eq. 5
         self.log_means(matching=matching)
@@ -81,8 +89,24 @@ class AdversarialStage(Stage[Settings]):
         self.log_accuracies(logits, batch)
         return self.settings.attribute_weight * self.attribute_loss(logits, batch)
 
+    def own_vehicle_loss(self, batch: Batch) -> Tensor:
+        """Not the paper's: with no adversary, infer the mean of the vehicle's real views."""
+        assert batch.real_views is not None
+        with torch.no_grad():
+            views = batch.real_views.split(batch.inputs.shape[1], dim=1)
+            described = [unit(self.model.fnet.describe(maps).features) for maps in views]
+            real = unit(torch.stack(described).mean(dim=0))
+        inferred = unit(self.model.infer(batch.inputs, batch.labels["viewpoint"]))
+        loss = (inferred - real).square().sum(dim=1).mean()
+        self.log_means(loss=loss)
+        return loss
+
+    @property
+    def discriminator(self) -> Discriminator:
+        return cast(Discriminator, self.model.discriminator)
+
     def judge(self, multi_view: Tensor, batch: Batch) -> Judged:
-        features = self.model.discriminator(multi_view, batch.inputs)
+        features = self.discriminator(multi_view, batch.inputs)
         # BatchNorm gives a real and a generated batch the same mean. Only past the activation can
         # a linear head, or feature matching, tell them apart.
         activated = nn.functional.leaky_relu(features, LEAK)

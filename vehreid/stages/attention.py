@@ -8,12 +8,13 @@ from torch import Tensor, nn
 
 from vehreid.models.architecture import VamiConfig
 from vehreid.models.vami.attention import AttentiveModel
+from vehreid.models.vami.evidence import FaceEvidence, placement_loss
 from vehreid.stages.base import Batch, Stage
-from vehreid.stages.settings import StageSettings
+from vehreid.stages.settings import AttentionSettings
 from vehreid.viewpoints import FACES, FACES_SHARED, UNKNOWN, VIEWPOINTS
 
 
-class AttentionStage(Stage[StageSettings]):
+class AttentionStage(Stage[AttentionSettings]):
     name = "attention"
     needs = ("fnet",)
     frozen = ("fnet",)
@@ -30,13 +31,27 @@ class AttentionStage(Stage[StageSettings]):
         views = [VIEWPOINTS.index(view) for view in architecture.views]
         codes = torch.from_numpy(FACES_SHARED[views][:, views]).float().contiguous()
         self.register_buffer("overlap_codes", codes, persistent=False)
+        if self.settings.evidence_weight:
+            self.evidence = FaceEvidence(architecture.map_shape, classes)
 
     def training_step(self, batch: Batch) -> Tensor:
-        logits = self.code_head(self.model.attend(batch.inputs).context)  # (B, V, 3)
+        attended = self.model.attend(batch.inputs)
+        logits = self.code_head(attended.context)  # (B, V, 3)
         codes = self.overlap_codes[batch.labels["viewpoint"]]
         loss = nn.functional.binary_cross_entropy_with_logits(logits.float(), codes)  # L_Att
+        if weight := self.settings.evidence_weight:
+            loss = loss + weight * self.evidence_loss(attended.weights.flatten(2), codes, batch)
         self.log_means(loss=loss)
         return loss
+
+    def evidence_loss(self, weights: Tensor, codes: Tensor, batch: Batch) -> Tensor:
+        """Not the paper's: find each face's cells, and send attention to the shared face's."""
+        found, shown = self.evidence(batch.inputs), codes.amax(dim=1)
+        return (
+            self.attribute_loss(found.attribute_logits, batch)
+            + nn.functional.binary_cross_entropy_with_logits(found.face_logits, shown)
+            + placement_loss(weights, found.places, codes)
+        )
 
     def validation_step(self, batch: Batch) -> dict[str, Tensor]:
         viewpoints = batch.labels["viewpoint"]

@@ -1,18 +1,20 @@
 """What the six stages have in common."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
+from typing import Any, ClassVar, Generic, Literal, Self, TypeVar, cast
 
 import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 
+from vehreid.distributed import whole_batch
 from vehreid.models.embedder import Embedder
 from vehreid.models.heads import classification_loss
 from vehreid.stages.accuracy import Accuracy
-from vehreid.stages.settings import StageSettings
+from vehreid.stages.settings import PixelStageSettings, StageSettings
 
 Settings = TypeVar("Settings", bound=StageSettings)
 Weights = dict[str, Tensor]
@@ -53,6 +55,7 @@ class Stage(LightningModule, Generic[Settings]):
         self.accuracies = nn.ModuleDict(
             {f"{name}_accuracy": Accuracy() for name in (*classes, "viewpoint")}
         )
+        self.noted: defaultdict[str, list[Tensor]] = defaultdict(list)
         self.requires_grad_(False)
         for network in self.trained_networks().values():
             network.requires_grad_(True)
@@ -88,12 +91,12 @@ class Stage(LightningModule, Generic[Settings]):
         return {key: value.to("cpu", copy=True) for key, value in state.items()}
 
     def load_networks(self, weights: Weights) -> None:
-        """Load, whole, each network that `weights` has a part of. Frozen ones must be there."""
-        wanted = {key.partition(".")[0] for key in weights} | set(self.frozen)
-        loaded = nn.ModuleDict(
-            {name: net for name, net in self.networks().items() if name in wanted}
-        )
-        loaded.load_state_dict({k: v for k, v in weights.items() if k.partition(".")[0] in loaded})
+        """Load those of `weights` that are for this stage's networks. Frozen ones must be there."""
+        networks = nn.ModuleDict(self.networks())
+        own = {key: value for key, value in weights.items() if key.partition(".")[0] in networks}
+        missing, unexpected = networks.load_state_dict(own, strict=False)
+        if odd := unexpected + [key for key in missing if key.partition(".")[0] in self.frozen]:
+            raise RuntimeError(f"The weights do not fit the {self.name} stage, as at {odd[0]}.")
 
     def train(self, mode: bool = True) -> Self:
         super().train(False)
@@ -112,7 +115,12 @@ class Stage(LightningModule, Generic[Settings]):
         )
 
     def configure_optimizers(self) -> Any:
-        return self.adam(((p for p in self.parameters() if p.requires_grad), self.settings.lr))
+        trained = {name: p for name, p in self.named_parameters() if p.requires_grad}
+        of_backbone = [name for name in trained if ".backbone." in name]
+        groups = []
+        if of_backbone and isinstance(self.settings, PixelStageSettings):
+            groups.append(([trained.pop(name) for name in of_backbone], self.settings.backbone_lr))
+        return self.adam(*groups, (trained.values(), self.settings.lr))
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
         # A function of progress alone: no scheduler state to resume, and none to step by hand.
@@ -131,16 +139,24 @@ class Stage(LightningModule, Generic[Settings]):
         return torch.stack(losses).sum()
 
     def log_means(self, **values: Tensor) -> None:
-        """Log each value's mean over the epoch and the ranks."""
-        named = {f"train_{name}": value for name, value in values.items()}
-        self.log_dict(named, on_step=False, on_epoch=True, sync_dist=True, batch_size=1)
+        """Note values for `epoch_means`. Lightning's `log` costs as much as a small network."""
+        for name, value in values.items():
+            self.noted[name].append(value.detach())
 
     def log_accuracies(self, logits: Mapping[str, Tensor], batch: Batch) -> None:
         for name in logits:
-            accuracy = self.accuracies[f"{name}_accuracy"]
-            assert isinstance(accuracy, Accuracy)
+            accuracy = cast(Accuracy, self.accuracies[f"{name}_accuracy"])
             accuracy.update(logits[name].detach(), batch.labels[name])
-            self.log(f"train_{name}_accuracy", accuracy, on_step=False, on_epoch=True, batch_size=1)
+
+    def epoch_means(self) -> dict[str, float]:
+        """What was logged since the last call, averaged over the steps and the ranks."""
+        means = {name: whole_batch(torch.stack(self.noted[name])).mean() for name in self.noted}
+        self.noted.clear()
+        for name, accuracy in self.accuracies.items():
+            if isinstance(accuracy, Accuracy) and accuracy.update_called:
+                means[name] = accuracy.compute()
+                accuracy.reset()
+        return {f"train_{name}": mean.item() for name, mean in means.items()}
 
 
 def lr_factor(settings: StageSettings, progress: float) -> float:

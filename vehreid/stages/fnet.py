@@ -12,7 +12,7 @@ from vehreid.models.heads import AttributeHeads
 from vehreid.models.vami.centres import central_features
 from vehreid.models.vami.fnet import SingleViewModel
 from vehreid.models.vami.pair_loss import pair_loss
-from vehreid.stages.base import Batch, Collect, Stage
+from vehreid.stages.base import Batch, Collect, Stage, Weights
 from vehreid.stages.settings import FNetSettings
 from vehreid.viewpoints import UNKNOWN
 
@@ -31,6 +31,15 @@ class FNetStage(Stage[FNetSettings]):
     def build(self, architecture: VamiConfig, classes: Mapping[str, int]) -> None:
         self.model = SingleViewModel(architecture)
         self.fnet_heads = AttributeHeads(architecture.fnet.features, classes)
+
+    @classmethod
+    def pretrained(cls, architecture: VamiConfig) -> Weights:
+        if architecture.backbone is None:
+            return {}
+        from vehreid.models.backbone import starting_weights  # timm takes seconds to import
+
+        weights = starting_weights(architecture.backbone, architecture.image_size)
+        return {f"fnet.convolutions.backbone.{name}": value for name, value in weights.items()}
 
     def training_step(self, batch: Batch) -> Tensor:
         settings, described = self.settings, self.model.fnet(batch.inputs)

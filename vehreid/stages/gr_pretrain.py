@@ -22,6 +22,7 @@ class GrPretrainStage(Stage[StageSettings]):
     model: RealViewsModel
 
     def build(self, architecture: VamiConfig, classes: Mapping[str, int]) -> None:
+        assert architecture.discriminator
         self.model = RealViewsModel(architecture)
         self.heads = AttributeHeads(architecture.discriminator.features, classes)
 

@@ -1,14 +1,13 @@
 """PSA, trained in one stage."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from vehreid.models.architecture import PsaConfig
+from vehreid.models.backbone import starting_weights
 from vehreid.models.heads import classification_loss
-from vehreid.models.psa.backbone import Backbone
 from vehreid.models.psa.losses import IdentityHeads, triplet_loss
 from vehreid.models.psa.network import PsaModel
 from vehreid.stages.base import Batch, Stage, Weights
@@ -29,15 +28,10 @@ class PsaStage(Stage[PsaSettings]):
 
     @classmethod
     def pretrained(cls, architecture: PsaConfig) -> Weights:
-        if not (architecture.backbone.pretrained or architecture.backbone.file):
-            return {}
-        return Backbone(architecture.backbone, pretrained=True).state_dict(prefix="backbone.")
-
-    def configure_optimizers(self) -> Any:
-        added = [p for name, p in self.named_parameters() if not name.startswith("model.backbone")]
-        return self.adam(
-            (self.model.backbone.parameters(), self.settings.backbone_lr), (added, self.settings.lr)
+        weights = starting_weights(
+            architecture.backbone, architecture.image_size, architecture.stripes
         )
+        return {f"backbone.{name}": value for name, value in weights.items()}
 
     def training_step(self, batch: Batch) -> Tensor:
         settings, vehicles = self.settings, batch.labels["vehicle"]

@@ -28,10 +28,13 @@ class StageSettings(Config):
 
 
 class PixelStageSettings(StageSettings):
-    """Augmentation beyond mirroring, for the stages that read pixels."""
+    """For the stages that read pixels: a backbone's rate, and augmentation beyond mirroring."""
 
+    backbone_lr: PositiveFloat  # of a timm network
     shift: float = Field(ge=0, lt=0.5)  # largest move of each edge, as a share of the side
+    tilt: float = Field(ge=0, le=0.3)  # largest slant and convergence of the edges, in radians
     jitter: float = Field(ge=0, le=1)  # largest log change of exposure
+    cast: float = Field(ge=0, le=1)  # largest log change of a colour, beyond a quarter of jitter
     erase: float = Field(ge=0, le=1)  # chance that a rectangle is blanked
     label_smoothing: float = Field(ge=0, lt=1)
 
@@ -52,6 +55,10 @@ class FNetSettings(PairSettings, PixelStageSettings):
     pass
 
 
+class AttentionSettings(StageSettings):
+    evidence_weight: NonNegativeFloat  # 0 leaves the paper's loss alone
+
+
 class AdversarialSettings(StageSettings):
     objective: Literal["feature_matching", "regular", "l2"]
     matching_weight: NonNegativeFloat  # of G_f's part of the objective
@@ -64,7 +71,6 @@ class ContrastiveSettings(PairSettings, AdversarialSettings):
 
 class PsaSettings(PixelStageSettings):
     images_per_vehicle: int = Field(ge=2)
-    backbone_lr: PositiveFloat
     margin: NonNegativeFloat
     triplet_weight: NonNegativeFloat
     region_weight: NonNegativeFloat
@@ -77,7 +83,7 @@ class Stages(Config):
     """A job has the settings of its own method's stages."""
 
     fnet: FNetSettings | None = None
-    attention: StageSettings | None = None
+    attention: AttentionSettings | None = None
     gr_pretrain: StageSettings | None = None
     adversarial: AdversarialSettings | None = None
     contrastive: ContrastiveSettings | None = None

@@ -63,7 +63,7 @@ def plan_chain(job: Job, table: ImageTable, data: str, precision: str) -> list[S
 
     def add(name: str) -> None:
         stage, settings = stage_class(name), getattr(job.stages, name)
-        needs = tuple(need for need in stage.needs if need != "attention" or job.has_attention)
+        needs = tuple(need for need in stage.needs if not job.lacking_for(need))
         for need in needs:
             if need not in steps:
                 add(need)
@@ -107,6 +107,9 @@ def _outside_weights(
         sketch = stage(job.model, settings, table.classes)
     if settings.start_from is None:
         return stage.pretrained(job.model)
+    if backbone := job.model.backbone:  # its weights are not wanted, but it must still fit
+        bare = backbone.model_copy(update={"pretrained": False, "file": None})
+        stage.pretrained(job.model.model_copy(update={"backbone": bare}))
     _, offered = read_model(settings.start_from)
     weights = {}
     for key, wanted in sketch.model.state_dict().items():

@@ -17,6 +17,7 @@ from vehreid.stages.base import Stage, Weights
 from vehreid.training.callbacks.progress import StageProgress
 from vehreid.training.callbacks.retrieval import Row
 from vehreid.training.chain import Step, weights_digest
+from vehreid.training.compiling import compile_networks, worth_compiling
 from vehreid.training.datamodule import ImageBatches, StageBatches
 from vehreid.training.fit import fit
 from vehreid.training.hardware import Hardware
@@ -83,9 +84,11 @@ class ChainRunner:
         seed = int(digest(self.job.seed, step.name), 16)
         torch.manual_seed(seed)
         stage = self._build(step, self.weights | step.outside_weights)
-        return stage, StageBatches(
-            self.table, source, self.hardware.device, stage, step.batch, seed
-        )
+        data = StageBatches(self.table, source, self.hardware.device, stage, step.batch, seed)
+        steps = step.settings.epochs * len(data.train_dataloader())
+        if worth_compiling(self.job.trainer.compile, self.hardware.device, steps):
+            compile_networks(stage)
+        return stage, data
 
     def finished(self, name: str) -> Stage[Any]:
         """A stage's networks as the chain has them now, ready to embed."""

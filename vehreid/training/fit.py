@@ -93,10 +93,11 @@ def make_trainer(
         DDPStrategy,
         # With two optimisers, each backward pass reaches only one side.
         find_unused_parameters=not stage.automatic_optimization,
+        static_graph=stage.automatic_optimization,  # which allows for a backbone's idle weights
         gradient_as_bucket_view=stage.automatic_optimization,
         broadcast_buffers=False,
     )
-    return Trainer(
+    trainer = Trainer(
         accelerator=device.type,
         devices=[device.index] if on_gpu else 1,
         num_nodes=world_size(),
@@ -114,3 +115,6 @@ def make_trainer(
         enable_progress_bar=False,
         enable_model_summary=False,
     )
+    # Before each step, Lightning would wait for the GPU to pass on a signal that we handle.
+    vars(trainer.fit_loop.epoch_loop)["_broadcast_sigterm_tensor"] = lambda: None
+    return trainer

@@ -5,7 +5,9 @@ from typing import Literal
 
 import torch
 
+from vehreid.devices import has_bf16
 from vehreid.errors import InputError
+from vehreid.memory import keep_freed_memory
 from vehreid.training.job import TrainerConfig
 
 Precision = Literal["32-true", "bf16-mixed", "16-mixed"]
@@ -33,15 +35,13 @@ def choose_hardware(config: TrainerConfig, local_rank: int) -> Hardware:
         torch.cuda.set_device(device)
     else:
         device = torch.device("cpu")
+        keep_freed_memory()
     if config.precision == "16-mixed" and not gpus:
         raise InputError("trainer.precision=16-mixed needs a GPU. On a CPU, use bf16-mixed.")
     return Hardware(device, _fastest(device) if config.precision == "auto" else config.precision)
 
 
 def _fastest(device: torch.device) -> Precision:
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-        return "bf16-mixed" if native else "16-mixed"
-    # A CPU that has to emulate bf16 is slower in it than in float32.
-    native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
-    return "bf16-mixed" if native else "32-true"
+    if has_bf16(device):
+        return "bf16-mixed"
+    return "16-mixed" if device.type == "cuda" else "32-true"

@@ -17,11 +17,18 @@ from vehreid.inference.evaluation import EvaluationConfig
 from vehreid.models.architecture import Architecture, VamiConfig
 from vehreid.stages.settings import StageName, Stages
 
+_TRAINED_PARTS = {
+    "attention": "attention",
+    "gr_pretrain": "discriminator",
+    "contrastive": "discriminator",
+}
+
 
 class TrainerConfig(Config):
     accelerator: Literal["auto", "cpu", "cuda", "gpu"]
     devices: PositiveInt | None  # on each machine; None is all the GPUs, or one CPU process
     precision: Literal["auto", "32-true", "bf16-mixed", "16-mixed"]
+    compile: bool | Literal["auto"] = "auto"
 
     @field_validator("devices", mode="before")
     @classmethod
@@ -85,13 +92,25 @@ class Job(Config):
     def _stage_suits_model(self) -> Self:
         if (self.stage == "psa") == isinstance(self.model, VamiConfig):
             raise ValueError(f"stage={self.stage} does not train model={self.model.name}")
-        if self.stage == "attention" and not self.has_attention:
-            raise ValueError("stage=attention has nothing to train: model.attention is null")
+        if part := self.lacking_for(self.stage):
+            raise ValueError(f"stage={self.stage} has nothing to train: model.{part} is null")
         return self
 
-    @property
-    def has_attention(self) -> bool:
-        return isinstance(self.model, VamiConfig) and self.model.attention is not None
+    @model_validator(mode="after")
+    def _objective_has_a_discriminator(self) -> Self:
+        if (stage := self.stages.adversarial) and self.lacking_for("gr_pretrain"):
+            chosen = stage.objective, stage.matching_weight, stage.attribute_weight
+            if chosen != ("feature_matching", 1, 1):
+                raise ValueError(
+                    "objective, matching_weight and attribute_weight need a discriminator, but "
+                    "model.discriminator is null"
+                )
+        return self
+
+    def lacking_for(self, stage: str) -> str | None:
+        """The part of the network that a stage exists to train, if this variant has none."""
+        part = _TRAINED_PARTS.get(stage)
+        return part if part and getattr(self.model, part, None) is None else None
 
     def resolved(self) -> dict[str, Any]:
         """The settings as plain values."""

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from vehreid import job_files
+from vehreid.data.digests import looking_once
 from vehreid.data.readers.viewpoint_files import write_viewpoints
 from vehreid.distributed import from_all, rank
 from vehreid.errors import InputError
@@ -22,6 +23,7 @@ from vehreid.training.wandb_run import reporting_refusal
 log = logging.getLogger(__name__)
 
 
+@looking_once()
 def run_job(job: Job, hardware: Hardware) -> float | None:
     """Returns the validation mAP, if there are validation vehicles."""
     with reporting_refusal(job.logger if rank() == 0 else None, job.sweep):

@@ -21,7 +21,7 @@ from vehreid.training.tracking import Tracker
 def save_results(
     runner: ChainRunner, stages: dict[str, dict[str, Any]], folder: JobFolder, tracker: Tracker
 ) -> None:
-    """Score the model as its file will run: from pixels, in float32."""
+    """Score the model as `vehreid evaluate` will: from pixels, in float32."""
     job, table = runner.job, runner.table
     model = runner.finished(job.stage).model
 

@@ -15,9 +15,11 @@ from vehreid.data.digests import file_digests
 from vehreid.data.sampling import Rows
 from vehreid.fingerprint import code_digests, digest
 from vehreid.models.embedder import to_images
-from vehreid.training.row_cache import cached_rows, chunks_of_rank
+from vehreid.training.row_cache import CHUNK, cached_rows, chunks_of_rank
 
 Flags = NDArray[np.bool_]
+
+MAPS_SHARE_OF_GPU = 0.25  # of its free memory
 
 
 class Source(Protocol):
@@ -66,12 +68,17 @@ class Maps:
         channels, height, width = shape
         cache_shape = (len(pixels.paths), 2, height, width, channels)
         self.cache = cached_rows(file, cache_shape, np.float16, self._both_ways, "F-Net maps")
+        self.on_device = None if self.cache is None else _copy_if_it_fits(self.cache, device)
 
     def fetch(self, rows: Rows, mirrored: Flags) -> NDArray[Any]:
+        if self.on_device is not None:
+            return rows
         return self.pixels.fetch(rows) if self.cache is None else self.cache[rows, mirrored * 1]
 
     def prepare(self, fetched: Tensor, mirrored: Tensor) -> Tensor:
-        if self.cache is None:
+        if self.on_device is not None:
+            fetched = self.on_device[fetched, mirrored.long()]
+        elif self.cache is None:
             fetched = self._compute(self.pixels.prepare(fetched, mirrored))
         return fetched.permute(0, 3, 1, 2).float()
 
@@ -84,3 +91,17 @@ class Maps:
         return (
             torch.stack([self._compute(batch), self._compute(batch.flip(3))], dim=1).cpu().numpy()
         )
+
+
+def room_for_maps(device: torch.device) -> float:
+    """In bytes. A CPU has none, for it reads the memory map in place."""
+    return MAPS_SHARE_OF_GPU * torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else 0
+
+
+def _copy_if_it_fits(maps: NDArray[np.float16], device: torch.device) -> Tensor | None:
+    if maps.nbytes > room_for_maps(device):
+        return None
+    copy = torch.empty(maps.shape, dtype=torch.float16, device=device)
+    for start in range(0, len(maps), CHUNK):
+        copy[start : start + CHUNK] = torch.tensor(maps[start : start + CHUNK])
+    return copy

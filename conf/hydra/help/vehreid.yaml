@@ -5,7 +5,7 @@ template: |
   ${hydra.help.header}
 
     python -m vehreid.run stage=adversarial
-    python -m vehreid.run stage=psa size=small dataset=custom dataset.root=labels.csv
+    python -m vehreid.run experiment=strong size=small dataset=custom dataset.root=labels.csv
     python -m vehreid.run -m stage=adversarial model.attention.steps=1,2,3
 
   == Groups ==
@@ -13,7 +13,7 @@ template: |
   dataset: synthetic, custom, veri, vehicleid, veriwild, vric
   size: paper, small, tiny
   logger: wandb, csv
-  experiment: single_view, vami_table1, vami_table2, vami_table3, vami_controls, psa_table3, psa_table4
+  experiment: strong, multi_view, single_view, vami_table1, vami_table2, vami_table3, vami_controls, psa_table3, psa_table4
 
   == Settings, each of which KEY=VALUE overrides ==
   $CONFIG

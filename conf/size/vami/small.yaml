@@ -1,6 +1,7 @@
 # @package _global_
 model:
   image_size: [64, 64]
+  backbone: {depth: -2}  # a stride of 8, like F-Net's
   fnet: {width: 8, first_stride: 1, features: 256}
   attention: {hidden: 64}
   generator: {width: 64, blocks: 1}
@@ -18,6 +19,7 @@ stages:
     <<: *short
     epochs: 5
     lr: 3.0e-3
+    backbone_lr: 1.0e-3
     beta1: 0.9
     warmup: 0.1
     shift: 0.08

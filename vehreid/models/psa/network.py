@@ -6,10 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from vehreid.errors import InputError
 from vehreid.models.architecture import PsaConfig
+from vehreid.models.backbone import Backbone
 from vehreid.models.embedder import Embedder, unit
-from vehreid.models.psa.backbone import Backbone
 
 POOLS: dict[str, Callable[..., Tensor]] = {
     "max": nn.functional.max_pool2d,
@@ -19,8 +18,9 @@ POOLS: dict[str, Callable[..., Tensor]] = {
 
 def pyramid_pool(maps: Tensor, stripes: int, pooling: str) -> Tensor:
     """Pool each run of 1 to stripes - 1 stripes: (B, C, H, W) -> (B, regions, C)."""
-    pool = POOLS[pooling]
-    single = pool(maps, (maps.shape[2] // stripes, maps.shape[3]))  # (B, C, stripes, 1)
+    pool, (rows, columns) = POOLS[pooling], maps.shape[2:]
+    step, spare = divmod(rows, stripes)  # stripes that do not divide the rows overlap
+    single = pool(maps, (step + spare, columns), stride=(step, 1))  # (B, C, stripes, 1)
     runs = [pool(single, (length, 1), stride=1) for length in range(1, stripes)]
     return torch.cat(runs, dim=2).flatten(2).transpose(1, 2)
 
@@ -45,12 +45,7 @@ class PsaModel(Embedder):
         super().__init__()
         self.config = config
         self.regions = config.stripes * (config.stripes + 1) // 2 - 1
-        self.backbone = Backbone(config.backbone)
-        if config.image_size[0] % (multiple := self.backbone.stride * config.stripes):
-            raise InputError(
-                f"The height in model.image_size must be a multiple of {multiple}: "
-                f"{config.stripes} stripes, at the backbone's stride of {self.backbone.stride}."
-            )
+        self.backbone = Backbone(config.backbone, config.image_size)
         # On pooled vectors, a 1x1 convolution is a linear layer.
         self.reduce_whole = nn.Linear(self.backbone.channels, config.features, bias=False)
         self.reduce_regions = nn.Linear(self.backbone.channels, config.features, bias=False)

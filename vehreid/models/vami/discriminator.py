@@ -15,6 +15,7 @@ class Discriminator(nn.Module):
     def __init__(self, config: VamiConfig) -> None:
         super().__init__()
         channels, rows, columns = config.map_shape
+        assert config.discriminator
         width = config.discriminator.width
         self.before_join = nn.Sequential(
             conv_layer(config.generator.width, width), conv_layer(width, width)

@@ -16,19 +16,47 @@ class Description(NamedTuple):
     view_logits: Tensor  # (B, V)
 
 
+class PaperConvolutions(nn.Sequential):
+    """Conv1 to Conv4."""
+
+    def __init__(self, config: VamiConfig) -> None:
+        width = config.fnet.width
+        super().__init__(
+            conv_layer(3, width, kernel=5, stride=config.fnet.first_stride),
+            conv_layer(width, 2 * width, kernel=5, stride=2),
+            conv_layer(2 * width, 4 * width, stride=2),
+            conv_layer(4 * width, 8 * width, stride=2),
+        )
+
+    def forward(self, images: Tensor) -> Tensor:
+        return super().forward(2 * images - 1)
+
+
+class TimmConvolutions(nn.Module):
+    """A backbone's map, brought to Conv4's shape so that the rest of VAMI stays as it is."""
+
+    def __init__(self, config: VamiConfig) -> None:
+        from vehreid.models.backbone import Backbone  # timm takes seconds to import
+
+        super().__init__()
+        assert config.backbone
+        channels, *self.cells = config.map_shape
+        self.backbone = Backbone(config.backbone, config.image_size)
+        self.reduce = conv_layer(self.backbone.channels, channels, kernel=1)
+
+    def forward(self, images: Tensor) -> Tensor:
+        maps = self.reduce(self.backbone(images))
+        return nn.functional.interpolate(maps, self.cells, mode="bilinear")
+
+
 class FNet(nn.Module):
     view_centres: Tensor  # (V, 256), the central viewpoint features
 
     def __init__(self, config: VamiConfig) -> None:
         super().__init__()
-        width, features = config.fnet.width, config.fnet.features
+        features = config.fnet.features
         channels, rows, columns = config.map_shape
-        self.convolutions = nn.Sequential(
-            conv_layer(3, width, kernel=5, stride=config.fnet.first_stride),
-            conv_layer(width, 2 * width, kernel=5, stride=2),
-            conv_layer(2 * width, 4 * width, stride=2),
-            conv_layer(4 * width, channels, stride=2),
-        )
+        self.convolutions = (TimmConvolutions if config.backbone else PaperConvolutions)(config)
         self.conv5 = conv_layer(channels, 2 * channels, stride=2)
         self.fc = nn.Sequential(
             nn.Flatten(),
@@ -45,7 +73,7 @@ class FNet(nn.Module):
 
     def conv4(self, images: Tensor) -> Tensor:
         """(B, 3, 256, 256) -> (B, 256, 8, 8)"""
-        return self.convolutions(2 * images - 1)
+        return self.convolutions(images)
 
     def describe(self, maps: Tensor) -> Description:
         """The layers after Conv4."""

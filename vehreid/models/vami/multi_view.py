@@ -1,7 +1,7 @@
 """The whole of VAMI at test time: a multi-view feature inferred from one view (eq. 1)."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from vehreid.models.architecture import VamiConfig
 from vehreid.models.embedder import unit
@@ -20,7 +20,11 @@ class MultiViewModel(AttentiveModel):
         inputs = (len(config.views) if config.attention else 1) * channels + self.noise_channels
         blocks = 0 if sizes.pointwise else sizes.blocks
         self.generator = Generator(inputs, sizes, blocks, sizes.dropout)
-        self.discriminator = Discriminator(config)
+        self.discriminator = config.discriminator and Discriminator(config)
+        if self.discriminator is None:
+            self.completion = nn.Conv2d(sizes.width, channels, kernel_size=1)
+            for weights in self.completion.parameters():  # so that it starts as F-Net
+                nn.init.zeros_(weights)
 
     def condition(self, maps: Tensor, own_view: Tensor) -> Tensor:
         """G_f's input, concat({x_v}): (B, 256, 8, 8) -> (B, 1280, 8, 8)."""
@@ -35,6 +39,12 @@ class MultiViewModel(AttentiveModel):
         masked = masks * maps.permute(0, 2, 3, 1).unsqueeze(3)
         return masked.flatten(3).permute(0, 3, 1, 2)
 
+    def infer(self, maps: Tensor, own_view: Tensor) -> Tensor:
+        """The multi-view vector: D's or, with no D, F-Net's of the maps as G_f completes them."""
+        multi_view = self.generator(self.condition(maps, own_view))
+        if self.discriminator is None:
+            return self.fnet.describe(maps + self.completion(multi_view)).features
+        return self.discriminator(multi_view, maps)
+
     def embed_maps(self, maps: Tensor) -> Tensor:
-        own_view = self.fnet.describe(maps).view_logits.argmax(dim=1)
-        return unit(self.discriminator(self.generator(self.condition(maps, own_view)), maps))
+        return unit(self.infer(maps, self.fnet.describe(maps).view_logits.argmax(dim=1)))

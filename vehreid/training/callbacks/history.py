@@ -25,11 +25,10 @@ class History(Callback):
 
     def on_train_epoch_end(self, trainer: Trainer, stage: LightningModule) -> None:
         assert isinstance(stage, Stage)
-        logged = trainer.callback_metrics.items()
         row = {
             "epoch": trainer.current_epoch + 1,
             "lr": trainer.optimizers[0].param_groups[-1]["lr"],
-            **{name: value.item() for name, value in logged if name.startswith("train_")},
+            **stage.epoch_means(),
             **self.retrieval.scores,
             "seconds": time.perf_counter() - self.started,
         }

@@ -1,0 +1,30 @@
+"""`torch.compile`, for the stages that run long enough to repay it."""
+
+from importlib.util import find_spec
+from typing import Any, Literal
+
+import torch
+
+from vehreid.distributed import world_size
+from vehreid.stages.base import Stage
+
+# Compiling takes about a minute, and is taken to save a few milliseconds a step on a GPU.
+WORTHWHILE_STEPS = 20_000
+
+
+def worth_compiling(choice: bool | Literal["auto"], device: torch.device, steps: int) -> bool:
+    if choice != "auto":
+        return choice
+    # With several GPUs, every synchronised BatchNorm would break the graph.
+    suited = device.type == "cuda" and world_size() == 1 and find_spec("triton") is not None
+    return suited and steps >= WORTHWHILE_STEPS
+
+
+def compile_networks(stage: Stage[Any]) -> None:
+    """In place, so that the weights keep their names."""
+    torch.compiler.reset()  # earlier stages and jobs would use up the allowance of variants
+    # What does not compile runs as written. For that, the backward pass has to be tried up front.
+    torch._dynamo.config.suppress_errors = True
+    torch._functorch.config.force_non_lazy_backward_lowering = True
+    for network in stage.networks().values():
+        network.compile()
