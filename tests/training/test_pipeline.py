@@ -23,6 +23,7 @@ from tests.jobs import (
 from tests.trees import TREES
 from vehreid.errors import InputError
 from vehreid.training import row_cache
+from vehreid.training.callbacks.retrieval import RetrievalScores
 from vehreid.training.launch import launch
 
 
@@ -73,11 +74,21 @@ def test_the_model_file_alone_reproduces_the_scores(train, name):
         assert scores["val_mAP"] == pytest.approx(val, abs=1e-6)
 
 
-def test_validation_vehicles_pick_the_epoch_and_the_job_returns_their_score(tmp_path):
-    returned = launch(make_job("stage=fnet", "stage.epochs=6", f"output_dir={tmp_path}"))
-    scores = [float(row["val_mAP"]) for row in read_csv(tmp_path / "history.csv")]
+def test_validation_vehicles_pick_the_epoch_and_the_job_returns_their_score(tmp_path, monkeypatch):
+    score, shares = RetrievalScores._score, iter([0.01, 1, 0.01])
+
+    def best_in_the_middle(*arguments):
+        found = score(*arguments)
+        return found | {"val_mAP": found["val_mAP"] * next(shares)}
+
+    monkeypatch.setattr(RetrievalScores, "_score", best_in_the_middle)
+    job = tmp_path / "job"
+    overrides = "stage=fnet", "stage.epochs=3", f"cache_dir={tmp_path}", f"output_dir={job}"
+    returned, rows = launch(make_job(*overrides)), read_csv(job / "history.csv")
+    scores = [float(row["val_mAP"]) for row in rows]
     assert returned == max(scores) != scores[-1]
-    assert metrics(tmp_path)["stages"]["fnet"]["epoch"] == np.argmax(scores) + 1
+    assert metrics(job)["stages"]["fnet"]["epoch"] == 2
+    assert metrics(job)["mAP"] == pytest.approx(float(rows[1]["test_mAP"]))
 
 
 def test_without_validation_vehicles_the_last_epoch_is_kept(tmp_path):

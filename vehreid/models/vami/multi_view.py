@@ -20,7 +20,7 @@ class MultiViewModel(AttentiveModel):
         inputs = (len(config.views) if config.attention else 1) * channels + self.noise_channels
         blocks = 0 if sizes.pointwise else sizes.blocks
         self.generator = Generator(inputs, sizes, blocks, sizes.dropout)
-        self.discriminator = config.discriminator and Discriminator(config)
+        self.discriminator = Discriminator(config) if config.discriminator else None
         if self.discriminator is None:
             self.completion = nn.Conv2d(sizes.width, channels, kernel_size=1)
             for weights in self.completion.parameters():  # so that it starts as F-Net
