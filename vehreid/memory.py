@@ -1,10 +1,12 @@
-"""Keeping freed memory for the next batch, as PyTorch does on a GPU.
+"""Spending less time on giving memory back.
 
 glibc hands each large tensor back to the kernel, which then has to fault in and zero its pages
 again for the next one. On a CPU that takes up to a third of a step.
 """
 
+import atexit
 import ctypes
+import gc
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,6 +30,11 @@ def keeping_freed_memory() -> Iterator[None]:
         yield
     finally:
         _tune(USUAL)
+
+
+def skip_collection_at_exit() -> None:
+    """For a process of our own. Collecting PyTorch's and Lightning's objects takes a second."""
+    atexit.register(gc.freeze)
 
 
 def _tune(settings: dict[int, int]) -> None:

@@ -9,6 +9,7 @@ from omegaconf import DictConfig
 
 from vehreid.console import show_error
 from vehreid.errors import describe
+from vehreid.memory import skip_collection_at_exit
 from vehreid.training.from_hydra import current_sweep, explain, typed_job
 from vehreid.training.launch import launch
 from vehreid.training.signals import Stopped, exit_on_signals
@@ -35,6 +36,7 @@ def train(config: DictConfig) -> float | None:
 def main() -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then leaves its errors to us
     exit_on_signals()
+    skip_collection_at_exit()
     try:
         train()
     except (HydraException, ValueError) as error:

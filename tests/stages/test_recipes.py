@@ -49,10 +49,10 @@ def test_multi_view_needs_no_real_branch_and_its_model_stands_alone(train):
 
 
 def test_attention_is_sent_to_the_shared_face_alone():
-    places = torch.eye(3)[None]  # the front, the side and the rear each fill one of three cells
+    places = torch.tensor([[[1, 0, 0], [0, 0.75, 0.25], [0, 0, 1]]])  # of each face, in three cells
     weights = torch.tensor([0.5, 0.3, 0.2]).expand(1, 5, 3)
     codes = torch.from_numpy(FACES_SHARED[None, VIEWPOINTS.index("front_side")]).float()
-    front, side = -math.log(0.5), -math.log(0.3)
+    front, side = -math.log(0.5), -math.log(0.75 * 0.3 + 0.25 * 0.2)
     by_target = [front, front + side, side, side, 0]
     assert placement_loss(weights, places, codes).item() == pytest.approx(np.mean(by_target))
 

@@ -7,6 +7,7 @@ import typer
 from vehreid.cli import compare, datasets, export, gallery, report, store
 from vehreid.console import show_error, show_notices
 from vehreid.errors import InputError
+from vehreid.memory import skip_collection_at_exit
 
 app = typer.Typer(
     help="Tools for vehicle re-identification. To train, run `python -m vehreid.run`.",
@@ -30,6 +31,7 @@ app.add_typer(store.app, name="store")
 
 def main() -> None:
     show_notices()
+    skip_collection_at_exit()
     try:
         app()
     except (InputError, OSError) as error:

@@ -9,6 +9,7 @@ import torch
 from vehreid import files
 from vehreid.console import show_notices
 from vehreid.errors import InputError
+from vehreid.memory import skip_collection_at_exit
 from vehreid.training.hardware import choose_hardware
 from vehreid.training.job import Job
 from vehreid.training.pipeline import run_job
@@ -30,6 +31,7 @@ def main(folder: Path, parent: int, ranks: int, number: int) -> None:
     """`folder` holds the job, and takes back its result or its error."""
     exit_with_parent(parent)
     exit_on_signals()
+    skip_collection_at_exit()
     job = Job.model_validate_json((folder / "job.json").read_bytes())
 
     def report(cause: str) -> None:

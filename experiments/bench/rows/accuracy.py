@@ -15,8 +15,7 @@ from experiments.bench.table import Line, render
 from experiments.bench.timing import now
 from vehreid.job_files import METRICS
 
-# size=small goes well past the peer's score. Smaller images get there sooner.
-OURS = ["stage=psa", "size=small", "model.image_size=[64,64]", "model.stripes=4", "stage.epochs=12"]
+OURS = ["stage=psa", "size=small"]
 # Its bag of tricks, with the schedule cut from 120 epochs to 20. A vehicle has only two images.
 PEER: fast_reid.Settings = {
     "DATALOADER.NUM_INSTANCE": 2,

@@ -55,6 +55,9 @@ class FaceEvidence(nn.Module):
 
 
 def placement_loss(weights: Tensor, places: Tensor, codes: Tensor) -> Tensor:
-    """Cross-entropy of each attention map, (B, V, N), with the places of its shared faces."""
-    wanted = (codes[..., None] * places[:, None]).sum(dim=2)  # all 0 where no face is shared
-    return -(wanted * (weights + 1e-9).log()).sum() / len(weights) / weights.shape[1]
+    """Minus the log of each attention map's, (B, V, N), overlap with each face that it shares.
+
+    Cross-entropy would spread a map over every cell that the face might be in.
+    """
+    overlaps = (weights[:, :, None] * places[:, None]).sum(dim=3)  # (B, V, 3)
+    return -(codes * (overlaps + 1e-9).log()).sum(dim=2).mean()
