@@ -5,9 +5,13 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from operator import itemgetter
 from statistics import median
+from typing import TypeVar
 
 WINDOW_SECONDS = 1.0
+
+Outcome = TypeVar("Outcome")
 
 
 @dataclass(frozen=True)
@@ -15,12 +19,16 @@ class Repeats:
     runs: int = 3
     patience: float = 30  # seconds, after which no further run starts
 
+    def median_run(self, run: Callable[[], tuple[float, Outcome]]) -> tuple[float, Outcome]:
+        """`run` returns the seconds that it took, and what came of it."""
+        runs: list[tuple[float, Outcome]] = []
+        while len(runs) < self.runs and sum(seconds for seconds, _ in runs) < self.patience:
+            runs.append(run())
+        return sorted(runs, key=itemgetter(0))[len(runs) // 2]
+
     def median_of(self, measure: Callable[[], float]) -> float:
         """`measure` returns the seconds that it took."""
-        seconds: list[float] = []
-        while len(seconds) < self.runs and sum(seconds) < self.patience:
-            seconds.append(measure())
-        return median(seconds)
+        return self.median_run(lambda: (measure(), None))[0]
 
     def time(self, work: Callable[..., object], *arguments: object) -> float:
         return self.median_of(lambda: seconds_of(work, *arguments))

@@ -12,7 +12,7 @@ from experiments.bench.jobs import within
 from experiments.bench.processes import python
 from experiments.bench.setting import Bench
 from experiments.bench.table import Line, render
-from experiments.bench.timing import now
+from experiments.bench.timing import now, seconds_of
 from vehreid.job_files import METRICS
 
 OURS = ["stage=psa", "size=small"]
@@ -37,25 +37,33 @@ def measure(bench: Bench) -> str:
         training = sum(stage["training_seconds"] for stage in metrics["stages"].values())
         notes.append(outcome(f"vehreid (`{' '.join(OURS)}`)", metrics["mAP"], training))
     if bench.fast_reid and "fast-reid" in bench.contenders:
-        settings = networks.SMALL.peer_settings() | pretrained(bench.new_folder()) | PEER
-        started = now()
-        trained = bench.run_peer(fast_reid.train, bench.street, bench.new_folder(), settings)
-        peer = now() - started
-        assert trained
-        notes.append(outcome(f"fast-reid ({networks.SMALL}, one run)", *trained))
+        peer, trained = train_peer(bench, bench.street)
+        notes.append(outcome(f"fast-reid ({networks.SMALL})", *trained))
     return render([Line("The whole command, with a cold cache", "s", ours, peer)], *notes)
 
 
 @cache
 def train_ours(bench: Bench) -> tuple[float, Path]:
     """The seconds that the command takes, and its output folder."""
-    folders = []
 
-    def train() -> None:
-        folders.append(bench.new_folder())
-        python("-m", "vehreid.run", *within(folders[-1], bench.street), *OURS)
+    def train() -> tuple[float, Path]:
+        folder = bench.new_folder()
+        job = *within(folder, bench.street), *OURS
+        return seconds_of(python, "-m", "vehreid.run", *job), folder / "output"
 
-    return bench.repeats.time(train), folders[-1] / "output"
+    return bench.repeats.median_run(train)
+
+
+def train_peer(bench: Bench, labels: Path) -> tuple[float, fast_reid.Trained]:
+    settings = networks.SMALL.peer_settings() | pretrained(bench.new_folder()) | PEER
+
+    def train() -> tuple[float, fast_reid.Trained]:
+        started = now()
+        trained = bench.run_peer(fast_reid.train, labels, bench.new_folder(), settings)
+        assert trained
+        return now() - started, trained
+
+    return bench.repeats.median_run(train)
 
 
 def pretrained(folder: Path) -> fast_reid.Settings:

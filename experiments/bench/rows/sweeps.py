@@ -1,6 +1,8 @@
 """The paper's sweeps over k and n, as one command"""
 
 import json
+from functools import partial
+from pathlib import Path
 
 from experiments.bench.jobs import make_job, within
 from experiments.bench.processes import in_own_process, python
@@ -18,15 +20,12 @@ def measure(bench: Bench) -> str:
     if "vehreid" not in bench.contenders:
         return "Not measured: only vehreid has sweeps.\n"
     lines, notes = zip(*(sweep(bench, size) for size in SIZES), strict=True)
-    limit = "One run. The limit is the time in the epochs, scoring included, of the stages trained."
+    limit = "The limit is the time in the epochs, scoring included, of the stages trained."
     return render(lines, limit, *notes)
 
 
 def sweep(bench: Bench, size: str) -> tuple[Line, str]:
-    folder = bench.new_folder()
-    job = [*within(folder), f"size={size}"]
-    in_own_process(render_dataset, job)
-    wall = seconds_of(python, "-m", "vehreid.run", "-m", *job, f"ablation={','.join(ABLATIONS)}")
+    wall, folder = bench.repeats.median_run(partial(run_sweep, bench, size))
     stages = [
         stage
         for file in folder.glob(f"output/*/{METRICS}")
@@ -38,6 +37,14 @@ def sweep(bench: Bench, size: str) -> tuple[Line, str]:
         f"took {wall / sum(trained) - 1:.1%} more than they did."
     )
     return Line(f"{len(ABLATIONS)} jobs, {size}", "s", wall, limit=sum(trained)), note
+
+
+def run_sweep(bench: Bench, size: str) -> tuple[float, Path]:
+    folder = bench.new_folder()
+    job = [*within(folder), f"size={size}"]
+    in_own_process(render_dataset, job)
+    job.append(f"ablation={','.join(ABLATIONS)}")
+    return seconds_of(python, "-m", "vehreid.run", "-m", *job), folder
 
 
 def render_dataset(overrides: list[str]) -> None:
