@@ -1,6 +1,8 @@
 """Images per second of each stage of a job: under its Trainer, and as a bare step."""
 
+from collections import defaultdict
 from collections.abc import Callable
+from statistics import median
 from types import SimpleNamespace
 from typing import Any
 
@@ -9,6 +11,8 @@ from pytorch_lightning import Callback, Trainer
 from torch import Tensor
 
 from experiments.bench.jobs import make_runner
+from experiments.bench.processes import in_own_process
+from experiments.bench.setting import Bench, Contender
 from experiments.bench.timing import Stopwatch
 from vehreid.stages.base import Batch, Stage
 from vehreid.training.datamodule import StageBatches
@@ -17,18 +21,29 @@ from vehreid.training.fit import make_trainer
 HALF_TYPES = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 
 Loop = Callable[[Stage[Any], StageBatches, str, Stopwatch], None]
+Rates = dict[tuple[Contender, str], float]  # by who ran which stage
 
 
-def stage_rates(loop: Loop, overrides: list[str], windows: int) -> dict[str, float]:
-    """Earlier stages get only the timed steps, so no time goes into training them."""
-    runner, rates = make_runner(overrides), {}
+def measure(bench: Bench, overrides: list[str]) -> Rates:
+    loops: dict[Contender, Loop] = {"vehreid": under_trainer, "limit": bare}
+    wanted = {who: loop for who, loop in loops.items() if who in bench.contenders}
+    return in_own_process(stage_rates, wanted, overrides, bench.repeats.runs) if wanted else {}
+
+
+def stage_rates(loops: dict[Contender, Loop], overrides: list[str], rounds: int) -> Rates:
+    """The loops take turns, since a machine's speed can drift by more than they differ.
+
+    Earlier stages get only the timed steps, so no time goes into training them.
+    """
+    runner, rates = make_runner(overrides), defaultdict(list)
     for step in runner.steps.values():
-        stage, data = runner.set_up(step)
-        watch = Stopwatch(windows)
-        loop(stage, data, runner.hardware.precision, watch)
-        rates[step.name] = watch.rate(step.batch.size)
+        for who, loop in [*loops.items()] * rounds:
+            stage, data = runner.set_up(step)
+            watch = Stopwatch(windows=1)
+            loop(stage, data, runner.hardware.precision, watch)
+            rates[who, step.name].append(watch.rate(step.batch.size))
         runner.weights |= stage.trained_weights()
-    return rates
+    return {key: median(found) for key, found in rates.items()}
 
 
 def under_trainer(stage: Stage[Any], data: StageBatches, precision: str, watch: Stopwatch) -> None:

@@ -35,8 +35,6 @@ def lines(bench: Bench, network: networks.ResNet) -> Iterator[Line]:
             settings = {"SOLVER.IMS_PER_BATCH": BATCH, "SOLVER.AMP.ENABLED": precision != FP32}
             arguments = labels, bench.new_folder(), network.peer_settings() | settings, windows
             peer = bench.run_peer(fast_reid.training_rate, *arguments)
-        chosen = [*job, f"trainer.precision={precision}"]
-        ours = bench.run("vehreid", steps.stage_rates, steps.under_trainer, chosen, windows) or {}
-        limit = bench.run("limit", steps.stage_rates, steps.bare, chosen, windows) or {}
-        rates = ours.get("psa"), peer, baseline.get("psa"), limit.get("psa")
+        ours = steps.measure(bench, [*job, f"trainer.precision={precision}"])
+        rates = ours.get(("vehreid", "psa")), peer, baseline.get("psa"), ours.get(("limit", "psa"))
         yield Line(f"{network}, {precision}", "images/s", *rates)

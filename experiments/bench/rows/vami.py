@@ -30,9 +30,8 @@ def lines(bench: Bench, size: str) -> Iterator[Line]:
     if size == "paper" and not has_gpu:
         job += [f"stages.{name}.batch_size={CPU_PAPER_BATCH}" for name in STAGES]
         label += f" at batch {CPU_PAPER_BATCH}"
-    ours = bench.run("vehreid", steps.stage_rates, steps.under_trainer, job, windows) or {}
-    limit = bench.run("limit", steps.stage_rates, steps.bare, job, windows) or {}
+    ours = steps.measure(bench, job)
     baseline = bench.run("plain", plain.stage_rates, STAGES, job, windows) or {}
     for name in STAGES:
-        rates = ours.get(name), None, baseline.get(name), limit.get(name)
+        rates = ours.get(("vehreid", name)), None, baseline.get(name), ours.get(("limit", name))
         yield Line(f"{name}, {label}", "images/s", *rates)
