@@ -7,7 +7,7 @@ model:
   generator: {width: 64, blocks: 1}
   discriminator: {width: 64, features: 256}
 shared:
-  control_epochs: 17  # takes as long as the five stages below
+  control_epochs: 17  # takes about as long as the five stages below
 stages:
   gr_pretrain: &short
     epochs: 2
