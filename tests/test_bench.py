@@ -77,6 +77,8 @@ def test_slow_work_gets_fewer_runs():
     repeats = timing.Repeats(runs=3, patience=30)
     assert repeats.median_of(iter([9, 1, 2, 99]).__next__) == 2
     assert repeats.median_of(iter([40, 1, 1]).__next__) == 40
+    assert repeats.median_of(iter([16, 20, 1]).__next__) == 18
+    assert repeats.median_run(iter([(9, "a"), (1, "b"), (2, "c")]).__next__) == (2, "c")
 
 
 @pytest.mark.parametrize(("step", "count"), [(0.25, 13), (8, 4)])

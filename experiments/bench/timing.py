@@ -19,16 +19,21 @@ class Repeats:
     runs: int = 3
     patience: float = 30  # seconds, after which no further run starts
 
-    def median_run(self, run: Callable[[], tuple[float, Outcome]]) -> tuple[float, Outcome]:
+    def repeat(self, run: Callable[[], tuple[float, Outcome]]) -> list[tuple[float, Outcome]]:
         """`run` returns the seconds that it took, and what came of it."""
         runs: list[tuple[float, Outcome]] = []
         while len(runs) < self.runs and sum(seconds for seconds, _ in runs) < self.patience:
             runs.append(run())
-        return sorted(runs, key=itemgetter(0))[len(runs) // 2]
+        return runs
+
+    def median_run(self, run: Callable[[], tuple[float, Outcome]]) -> tuple[float, Outcome]:
+        """One whole run, so that its time and its outcome agree: of two middle ones, the slower."""
+        runs = sorted(self.repeat(run), key=itemgetter(0))
+        return runs[len(runs) // 2]
 
     def median_of(self, measure: Callable[[], float]) -> float:
         """`measure` returns the seconds that it took."""
-        return self.median_run(lambda: (measure(), None))[0]
+        return median(seconds for seconds, _ in self.repeat(lambda: (measure(), None)))
 
     def time(self, work: Callable[..., object], *arguments: object) -> float:
         return self.median_of(lambda: seconds_of(work, *arguments))
