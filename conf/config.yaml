@@ -18,6 +18,7 @@ seed: 0  # of the weights and the batches; the data has dataset.seed
 output_dir: null  # outputs/STAGE-KEY; in a sweep, the parent of the jobs' folders
 cache_dir: ${oc.env:VEHREID_CACHE,${oc.env:XDG_CACHE_HOME,'~/.cache'}/vehreid}
 retrain: []  # stages to train again although they are stored
+keep: []  # stored stages to reuse although the code has changed
 ablation: null
 
 # Values that one group sets for another.

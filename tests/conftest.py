@@ -3,7 +3,7 @@ import os
 import pytest
 
 from tests.jobs import make_job
-from vehreid.training.launch import launch
+from vehreid.training.launch.processes import launch
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -9,7 +9,7 @@ from hydra import compose, initialize_config_module
 from safetensors.torch import load_file
 
 from vehreid.training.from_hydra import typed_job
-from vehreid.training.hardware import choose_hardware
+from vehreid.training.launch.hardware import choose_hardware
 from vehreid.training.preparation import prepare
 
 VAMI_STAGES = ["fnet", "attention", "gr_pretrain", "adversarial", "contrastive"]

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 from vehreid.errors import InputError
 
 if TYPE_CHECKING:
+    from vehreid.gallery.gallery import Gallery
     from vehreid.inference.export import export
-    from vehreid.inference.gallery import Gallery
     from vehreid.inference.model import load
-    from vehreid.retrieval.evaluate import evaluate
+    from vehreid.scoring.evaluate import evaluate
 
 __all__ = ["Gallery", "InputError", "evaluate", "export", "load"]
 
 _HOMES = {
-    "Gallery": "vehreid.inference.gallery",
-    "evaluate": "vehreid.retrieval.evaluate",
+    "Gallery": "vehreid.gallery.gallery",
+    "evaluate": "vehreid.scoring.evaluate",
     "export": "vehreid.inference.export",
     "load": "vehreid.inference.model",
 }

@@ -8,7 +8,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parent
 # These declare settings for both methods. The values go into a key; the declarations need not.
-_DECLARATIONS = {"vehreid.models.architecture", "vehreid.stages.settings"}
+_DECLARATIONS = {"vehreid.models.architecture", "vehreid.training.settings"}
 
 
 def digest(*values: object) -> str:

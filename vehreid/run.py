@@ -11,8 +11,8 @@ from vehreid.console import show_error
 from vehreid.errors import describe
 from vehreid.memory import skip_collection_at_exit
 from vehreid.training.from_hydra import current_sweep, explain, typed_job
-from vehreid.training.launch import launch
-from vehreid.training.signals import Stopped, exit_on_signals
+from vehreid.training.launch.processes import launch
+from vehreid.training.launch.signals import Stopped, exit_on_signals
 
 
 class JobFailedError(Exception):

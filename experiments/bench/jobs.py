@@ -7,13 +7,13 @@ from typing import Any
 from hydra import compose, initialize_config_module
 
 from vehreid.inference.model_file import write_model
-from vehreid.stages.base import Stage
-from vehreid.training.chain import stage_class
-from vehreid.training.chain_runner import ChainRunner
 from vehreid.training.from_hydra import typed_job
-from vehreid.training.hardware import choose_hardware
 from vehreid.training.job import Job
+from vehreid.training.launch.hardware import choose_hardware
+from vehreid.training.plan import stage_class
 from vehreid.training.preparation import prepare
+from vehreid.training.runner import ChainRunner
+from vehreid.training.stage import Stage
 
 
 def within(folder: Path, labels: Path | None = None) -> list[str]:

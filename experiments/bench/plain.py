@@ -23,11 +23,11 @@ from experiments.bench.timing import Stopwatch
 from vehreid.data.readers import read_dataset
 from vehreid.data.sampling import BatchShape, ViewSampler, epoch_batches, fit_batch
 from vehreid.inference.model_file import read_model
+from vehreid.methods.psa.network import PsaModel
 from vehreid.models.architecture import PsaConfig
-from vehreid.models.psa.network import PsaModel
-from vehreid.stages.base import Batch, Stage
-from vehreid.stages.settings import PixelStageSettings, StageSettings
-from vehreid.training.table import ImageTable
+from vehreid.training.loading.table import ImageTable
+from vehreid.training.settings import PixelStageSettings, StageSettings
+from vehreid.training.stage import Batch, Stage
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 LOADING: dict[str, Any] = {

@@ -26,7 +26,7 @@ def describe_machine() -> Machine:
     import torch
 
     from experiments.bench.jobs import make_job
-    from vehreid.training.hardware import choose_hardware
+    from vehreid.training.launch.hardware import choose_hardware
 
     hardware = choose_hardware(make_job().trainer, local_rank=0)
     has_gpu = hardware.device.type == "cuda"

@@ -14,9 +14,9 @@ from experiments.bench.jobs import make_runner
 from experiments.bench.processes import in_own_process
 from experiments.bench.setting import Bench, Contender
 from experiments.bench.timing import Stopwatch
-from vehreid.stages.base import Batch, Stage
-from vehreid.training.datamodule import StageBatches
 from vehreid.training.fit import make_trainer
+from vehreid.training.loading.datamodule import StageBatches
+from vehreid.training.stage import Batch, Stage
 
 HALF_TYPES = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 

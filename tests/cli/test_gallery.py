@@ -120,7 +120,7 @@ def test_mistakes_get_a_message(arguments, message):
 
 
 def test_a_search_imports_no_scoring():
-    script = "import sys, vehreid.inference.gallery; assert 'scipy' not in sys.modules"
+    script = "import sys, vehreid.gallery.gallery; assert 'scipy' not in sys.modules"
     subprocess.run([sys.executable, "-c", script], check=True)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from tests.retrieval.reference import (
+from tests.scoring.reference import (
     assert_same,
     brute_force,
     clusters,

@@ -8,12 +8,12 @@ import torch
 from PIL import Image
 
 from vehreid.inference.model_file import write_model
+from vehreid.methods.vami.networks.attention import AttentiveModel
+from vehreid.methods.vami.networks.fnet import SingleViewModel
+from vehreid.methods.vami.networks.multi_view import MultiViewModel
+from vehreid.methods.vami.networks.real_views import RealViewsModel
 from vehreid.models.architecture import PsaConfig, VamiConfig
 from vehreid.models.embedder import Embedder
-from vehreid.models.vami.attention import AttentiveModel
-from vehreid.models.vami.fnet import SingleViewModel
-from vehreid.models.vami.multi_view import MultiViewModel
-from vehreid.models.vami.real_views import RealViewsModel
 
 SIZE = (48, 32)
 VAMI: dict[str, Any] = {
@@ -47,7 +47,7 @@ KINDS = [*VAMI_KINDS, "psa"]
 def write_tiny(path: Path, kind: str = "single_view", seed: int = 0, **changes: Any) -> Embedder:
     torch.manual_seed(seed)
     if kind == "psa":
-        from vehreid.models.psa.network import PsaModel
+        from vehreid.methods.psa.network import PsaModel
 
         config = PsaConfig(**PSA | changes)
         network = PsaModel(config)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.retrieval.reference import clusters, masks, squared_distances
+from tests.scoring.reference import clusters, masks, squared_distances
 from vehreid.data.records import Dataset, Records
 from vehreid.inference.evaluation import EvaluationConfig
 from vehreid.report.queries import TOP, Queries

@@ -11,7 +11,7 @@ from tests.jobs import STAGES, make_runner, set_up_stage
 from vehreid.distributed import rank
 from vehreid.training.callbacks.retrieval import RetrievalScores
 from vehreid.training.fit import make_trainer
-from vehreid.training.ranks import Rank
+from vehreid.training.launch.ranks import Rank
 
 CPU = torch.device("cpu")
 JOBS = [

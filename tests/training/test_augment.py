@@ -5,7 +5,7 @@ import torch
 from PIL import Image
 
 from tests.jobs import make_job
-from vehreid.training.augment import DRAWS, augment, erase, reframe, relight
+from vehreid.training.loading.augment import DRAWS, augment, erase, reframe, relight
 
 STILL = torch.zeros(2, 4)
 IMAGES = torch.rand(2, 3, 10, 20, generator=torch.manual_seed(0))

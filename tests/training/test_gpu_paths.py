@@ -8,10 +8,10 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from tests.jobs import first_batch, set_up_stage
-from tests.stages.test_stages import take_steps
+from tests.methods.test_stages import take_steps
 from tests.training.ddp_probe import JOBS
-from vehreid.training import sources
 from vehreid.training.compiling import WORTHWHILE_STEPS, worth_compiling
+from vehreid.training.loading import sources
 
 
 class Waits(TorchDispatchMode):

@@ -22,9 +22,9 @@ from tests.jobs import (
 )
 from tests.trees import TREES
 from vehreid.errors import InputError
-from vehreid.training import row_cache
 from vehreid.training.callbacks.retrieval import RetrievalScores
-from vehreid.training.launch import launch
+from vehreid.training.launch.processes import launch
+from vehreid.training.loading import row_cache
 
 
 def read_csv(path):

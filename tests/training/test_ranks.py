@@ -14,8 +14,8 @@ import torch
 from tests.jobs import RUN, make_runner, metrics, run_command, statuses
 from tests.training.ddp_probe import JOBS, probe
 from vehreid.errors import InputError
-from vehreid.training.launch import claim_gpus
-from vehreid.training.ranks import Rank, external_rank
+from vehreid.training.launch.processes import claim_gpus
+from vehreid.training.launch.ranks import Rank, external_rank
 
 
 def free_port():

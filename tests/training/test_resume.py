@@ -13,8 +13,8 @@ import torch
 
 from tests.jobs import RUN, STAGES, VAMI_STAGES, model_bits, run_command, statuses, with_defaults
 from vehreid.errors import InputError
-from vehreid.stages.fnet import FNetStage
-from vehreid.training.store import Entry
+from vehreid.methods.vami.stages.fnet import FNetStage
+from vehreid.training.chain.store import Entry
 
 KILLS = int(os.environ.get("VEHREID_TEST_KILLS", "2"))
 

@@ -19,7 +19,7 @@ from tests.trees import TREES
 from vehreid import fingerprint
 from vehreid.cli import app
 from vehreid.errors import InputError
-from vehreid.training.store import Store
+from vehreid.training.chain.store import Store
 
 
 def keys(*overrides):
@@ -94,15 +94,20 @@ def test_other_pretrained_weights_change_the_key(tmp_path):
 @pytest.mark.parametrize(
     ("file", "old", "new", "retrained"),
     [
-        ("models/vami/layers.py", "LEAK = 0.2", "LEAK = 0.1", VAMI_STAGES),
-        ("models/vami/layers.py", "# No bias", "# Without bias", []),
-        ("models/vami/fnet.py", "The layers after", "All after", []),
-        ("models/vami/attention.py", "torch.tanh", "torch.sigmoid", ["attention", *STAGES[3:5]]),
-        ("models/vami/generator.py", "kernel=1", "kernel=3", STAGES[2:5]),
-        ("models/psa/losses.py", "0.001", "0.01", ["psa"]),
-        ("training/augment.py", "0.15", "0.2", STAGES),
+        ("methods/vami/networks/layers.py", "LEAK = 0.2", "LEAK = 0.1", VAMI_STAGES),
+        ("methods/vami/networks/layers.py", "# No bias", "# Without bias", []),
+        ("methods/vami/networks/fnet.py", "The layers after", "All after", []),
+        (
+            "methods/vami/networks/attention.py",
+            "torch.tanh",
+            "torch.sigmoid",
+            ["attention", *STAGES[3:5]],
+        ),
+        ("methods/vami/networks/generator.py", "kernel=1", "kernel=3", STAGES[2:5]),
+        ("methods/psa/losses.py", "0.001", "0.01", ["psa"]),
+        ("training/loading/augment.py", "0.15", "0.2", STAGES),
         ("data/images.py", "BILINEAR", "BICUBIC", STAGES),
-        ("training/chain_runner.py", "argmax", "argmin", STAGES),
+        ("training/runner.py", "argmax", "argmin", STAGES),
         ("report/tables.py", "rank-1", "top-1", []),
     ],
 )

@@ -75,7 +75,7 @@ def evaluate(
     loaded = load(model, device, exact=True)  # so that the scores are the job's own
     data = source.open()
     require_sound(data, config, source.cache_dir, training=False)
-    require_unseen(loaded.header, data.query, data.gallery, cache_dir=source.cache_dir)
+    require_unseen(loaded.header.trained_on, data.query, data.gallery, cache_dir=source.cache_dir)
     (print_json if as_json else print_scores)(evaluate_model(loaded.embed, data, config))
 
 

@@ -25,7 +25,7 @@ def index(
     as_json: AsJson = False,
 ) -> None:
     """Add images to a gallery. Only the new and the changed are embedded."""
-    from vehreid.inference.gallery import Gallery
+    from vehreid.gallery.gallery import Gallery
     from vehreid.report.search_text import print_indexed, warn_unreadable
 
     opened = Gallery(gallery, model, index_type, device)
@@ -49,7 +49,7 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Find each image's vehicle in a gallery. Once calibrated, it can answer "no match"."""
-    from vehreid.inference.gallery import Gallery
+    from vehreid.gallery.gallery import Gallery
     from vehreid.report.search_picture import require_picture_path, write_picture
     from vehreid.report.search_text import print_results, warn_unreadable
 
@@ -77,7 +77,7 @@ def remove(
     as_json: AsJson = False,
 ) -> None:
     """Take images out of a gallery. Their files are left alone."""
-    from vehreid.inference.gallery import Gallery
+    from vehreid.gallery.gallery import Gallery
 
     if not images and not missing:
         raise InputError("Say what to remove: images, folders or --missing.")
@@ -104,7 +104,7 @@ def calibrate(
 ) -> None:
     """Learn from a dataset's held-out vehicles when a search should answer "no match"."""
     from vehreid.data.readers import hold_out
-    from vehreid.inference.gallery import Gallery
+    from vehreid.gallery.gallery import Gallery
     from vehreid.report.search_text import print_calibration
 
     if not (source.root or source.dataset):  # the built-in data would not suit real traffic

@@ -10,7 +10,7 @@ from vehreid.cli.options import DEFAULT_CACHE, AsJson, CacheDir, print_json
 from vehreid.errors import InputError
 
 if TYPE_CHECKING:
-    from vehreid.training.store import Item
+    from vehreid.training.chain.store import Item
 
 app = Typer(help="List or prune stored stages and caches.", no_args_is_help=True)
 
@@ -18,7 +18,7 @@ app = Typer(help="List or prune stored stages and caches.", no_args_is_help=True
 @app.command("list")
 def list_items(cache_dir: CacheDir = DEFAULT_CACHE, as_json: AsJson = False) -> None:
     """Stages, cached arrays and rendered datasets, with their sizes."""
-    from vehreid.training.store import Store
+    from vehreid.training.chain.store import Store
 
     _print(Store(cache_dir).items(), "in the store", as_json)
 
@@ -33,7 +33,7 @@ def prune(
     as_json: AsJson = False,
 ) -> None:
     """Remove what meets all the conditions given, except what a job is working on."""
-    from vehreid.training.store import Store
+    from vehreid.training.chain.store import Store
 
     if not names and older_than is None and not unfinished:
         raise InputError("Say what to remove: names, --older-than or --unfinished. '*' is all.")

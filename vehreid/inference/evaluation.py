@@ -1,4 +1,4 @@
-"""Scores for a dataset's embeddings: from record tables to `vehreid.retrieval` and back."""
+"""Scores for a dataset's embeddings: from record tables to `vehreid.scoring` and back."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,14 +9,14 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 from vehreid.config import Config
 from vehreid.data.records import Dataset, Records, Roads
 from vehreid.errors import InputError
-from vehreid.retrieval.distances import Floats
-from vehreid.retrieval.inputs import as_embeddings
-from vehreid.retrieval.labels import Labels, encode
-from vehreid.retrieval.metrics import Scores
-from vehreid.retrieval.protocols import Protocol, Trial, plan_trials
-from vehreid.retrieval.rerank import Reranking
-from vehreid.retrieval.scoring import Scorer, TrackPooling
-from vehreid.retrieval.spatio_temporal import Fusion
+from vehreid.scoring.distances import Floats
+from vehreid.scoring.inputs import as_embeddings
+from vehreid.scoring.labels import Labels, encode
+from vehreid.scoring.metrics import Scores
+from vehreid.scoring.protocols import Protocol, Trial, plan_trials
+from vehreid.scoring.rerank import Reranking
+from vehreid.scoring.scoring import Scorer, TrackPooling
+from vehreid.scoring.spatio_temporal import Fusion
 from vehreid.viewpoints import UNKNOWN
 
 CMC_LENGTH = 50

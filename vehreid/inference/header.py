@@ -6,6 +6,7 @@ from typing import Literal
 
 from vehreid.config import Config, parse
 from vehreid.errors import InputError
+from vehreid.inference.trained_on import NOTHING, TrainedOn
 from vehreid.models.architecture import Architecture
 
 FORMAT_VERSION = 2  # 1 lacks some settings of the backbone, and reads with their defaults
@@ -26,7 +27,7 @@ class Header(Config):
     model: Architecture
     preprocessing: Preprocessing = Preprocessing()
     distance: Literal["euclidean"] = "euclidean"
-    trained_on: tuple[str, ...] = ()  # short digests of a sample of the training images
+    trained_on: TrainedOn = NOTHING
     digest: str = ""  # of the above and the weights: the model's identity, which an export keeps
 
     def to_json(self) -> str:

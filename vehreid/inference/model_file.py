@@ -15,12 +15,13 @@ from torch import Tensor
 from vehreid import files
 from vehreid.errors import InputError
 from vehreid.inference.header import METADATA_KEY, Header, parse_header, refusal
+from vehreid.inference.trained_on import NOTHING, TrainedOn
 from vehreid.models.architecture import Architecture
 from vehreid.models.embedder import Embedder
 
 
 def write_model(
-    path: Path, network: Embedder, architecture: Architecture, trained_on: tuple[str, ...] = ()
+    path: Path, network: Embedder, architecture: Architecture, trained_on: TrainedOn = NOTHING
 ) -> None:
     header = Header(kind=network.kind, model=architecture, trained_on=trained_on)
     weights = network.state_dict()

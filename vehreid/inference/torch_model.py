@@ -14,12 +14,12 @@ from vehreid.inference.batches import Images, Pixels
 from vehreid.inference.header import Header, refusal
 from vehreid.inference.model import BATCH_SIZE, Array, Model
 from vehreid.inference.model_file import read_model
+from vehreid.methods.vami.networks.attention import AttentiveModel
+from vehreid.methods.vami.networks.fnet import SingleViewModel
+from vehreid.methods.vami.networks.multi_view import MultiViewModel
+from vehreid.methods.vami.networks.real_views import RealViewsModel
 from vehreid.models.architecture import VamiConfig
 from vehreid.models.embedder import Embedder, to_images
-from vehreid.models.vami.attention import AttentiveModel
-from vehreid.models.vami.fnet import SingleViewModel
-from vehreid.models.vami.multi_view import MultiViewModel
-from vehreid.models.vami.real_views import RealViewsModel
 
 WEIGHTS_WORTH_16_BITS = 2_000_000  # a smaller network mostly waits for its images
 
@@ -88,7 +88,7 @@ def _layout(weights: Mapping[str, Tensor]) -> set[tuple[str, tuple[int, ...], st
 
 def _build(header: Header) -> Embedder:
     if not isinstance(header.model, VamiConfig):
-        from vehreid.models.psa.network import PsaModel  # timm takes seconds to import
+        from vehreid.methods.psa.network import PsaModel  # timm takes seconds to import
 
         return PsaModel(header.model)
     if header.kind not in _VAMI_KINDS:

@@ -14,9 +14,9 @@ from matplotlib.ticker import FormatStrFormatter, LogLocator, MaxNLocator, NullF
 
 from vehreid.data.records import Records
 from vehreid.report.finished_job import Curves
-from vehreid.retrieval.distances import Floats
-from vehreid.retrieval.labels import encode, members
-from vehreid.retrieval.metrics import CMC_RANKS
+from vehreid.scoring.distances import Floats
+from vehreid.scoring.labels import encode, members
+from vehreid.scoring.metrics import CMC_RANKS
 from vehreid.viewpoints import UNKNOWN
 
 # Okabe and Ito's colours, which stay apart under colour blindness.

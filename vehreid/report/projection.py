@@ -6,11 +6,11 @@ import numpy as np
 
 from vehreid.inference.model import Model
 from vehreid.inference.torch_model import TorchModel
+from vehreid.methods.vami.networks.multi_view import MultiViewModel
+from vehreid.methods.vami.networks.real_views import RealViewsModel
 from vehreid.models.architecture import VamiConfig
 from vehreid.models.embedder import unit
-from vehreid.models.vami.multi_view import MultiViewModel
-from vehreid.models.vami.real_views import RealViewsModel
-from vehreid.retrieval.distances import Floats
+from vehreid.scoring.distances import Floats
 
 _AFTER_FNET = {
     MultiViewModel.kind: "After multi-view inference",

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from vehreid.data.records import Dataset, Records
 from vehreid.inference.evaluation import EvaluationConfig, retrieval_labels
 from vehreid.report.sampling import first_of_each
-from vehreid.retrieval.distances import Floats, Indices
-from vehreid.retrieval.labels import Truth, encode, members
-from vehreid.retrieval.protocols import Trial, plan_trials
-from vehreid.retrieval.scoring import Scorer
+from vehreid.scoring.distances import Floats, Indices
+from vehreid.scoring.labels import Truth, encode, members
+from vehreid.scoring.protocols import Trial, plan_trials
+from vehreid.scoring.scoring import Scorer
 from vehreid.viewpoints import UNKNOWN, VIEWPOINTS
 
 TOP = 10

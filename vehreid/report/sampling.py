@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vehreid.data.records import Dataset, Records
-from vehreid.retrieval.distances import Indices
+from vehreid.scoring.distances import Indices
 from vehreid.viewpoints import UNKNOWN, VIEWPOINTS
 
 

@@ -9,7 +9,7 @@ from PIL import ExifTags, Image, ImageDraw, ImageFont
 from vehreid.data.images import decode
 from vehreid.errors import InputError
 from vehreid.files import replacing
-from vehreid.inference.gallery import Result
+from vehreid.gallery.gallery import Result
 
 log = logging.getLogger(__name__)
 

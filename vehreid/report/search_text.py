@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from vehreid.inference.gallery import Result
+from vehreid.gallery.gallery import Result
 from vehreid.report.tables import percent, printable
 
 log = logging.getLogger(__name__)

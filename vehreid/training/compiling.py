@@ -6,7 +6,7 @@ from typing import Any, Literal
 import torch
 
 from vehreid.distributed import world_size
-from vehreid.stages.base import Stage
+from vehreid.training.stage import Stage
 
 # Compiling takes about a minute, and is taken to save a few milliseconds a step on a GPU.
 WORTHWHILE_STEPS = 20_000

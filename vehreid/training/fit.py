@@ -15,12 +15,13 @@ from pytorch_lightning.strategies import DDPStrategy
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
 from vehreid.distributed import rank, world_size
-from vehreid.stages.base import Stage
 from vehreid.training.callbacks.divergence import StopOnDivergence
 from vehreid.training.callbacks.history import History
-from vehreid.training.callbacks.resuming import AtomicCheckpoints, Resumable
+from vehreid.training.callbacks.resuming import Resumable
 from vehreid.training.callbacks.retrieval import RetrievalScores, Row
-from vehreid.training.datamodule import StageBatches
+from vehreid.training.chain.checkpoints import AtomicCheckpoints
+from vehreid.training.loading.datamodule import StageBatches
+from vehreid.training.stage import Stage
 
 
 @dataclass(frozen=True)

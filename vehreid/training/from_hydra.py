@@ -19,8 +19,9 @@ from vehreid import files
 from vehreid.config import parse
 from vehreid.errors import InputError
 from vehreid.fingerprint import digest
-from vehreid.training.job import Job, Sweep, WandbConfig
-from vehreid.training.wandb_run import reporting_refusal
+from vehreid.training.job import Job, Sweep
+from vehreid.training.tracking.settings import WandbConfig
+from vehreid.training.tracking.wandb_run import reporting_refusal
 
 OmegaConf.register_new_resolver("expanduser", os.path.expanduser, replace=True)
 

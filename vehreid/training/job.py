@@ -1,11 +1,9 @@
 """A job's settings, typed and checked."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Self
 
 from pydantic import (
-    Field,
     NonNegativeInt,
-    PositiveInt,
     field_validator,
     model_validator,
 )
@@ -15,46 +13,15 @@ from vehreid.data.readers import DatasetConfig
 from vehreid.data.synthetic import SyntheticConfig
 from vehreid.inference.evaluation import EvaluationConfig
 from vehreid.models.architecture import Architecture, VamiConfig
-from vehreid.stages.settings import StageName, Stages
+from vehreid.training.launch.settings import HardwareConfig
+from vehreid.training.settings import StageName, Stages
+from vehreid.training.tracking.settings import LoggerConfig
 
 _TRAINED_PARTS = {
     "attention": "attention",
     "gr_pretrain": "discriminator",
     "contrastive": "discriminator",
 }
-
-
-class TrainerConfig(Config):
-    accelerator: Literal["auto", "cpu", "cuda", "gpu"]
-    devices: PositiveInt | None  # on each machine; None is all the GPUs, or one CPU process
-    precision: Literal["auto", "32-true", "bf16-mixed", "16-mixed"]
-    compile: bool | Literal["auto"] = "auto"
-
-    @field_validator("devices", mode="before")
-    @classmethod
-    def _all_devices(cls, value: Any) -> Any:
-        return None if value in ("auto", -1) else value
-
-    @field_validator("precision", mode="before")
-    @classmethod
-    def _short_precision(cls, value: Any) -> Any:
-        return {"32": "32-true", "bf16": "bf16-mixed", "16": "16-mixed"}.get(str(value), value)
-
-
-class CsvLoggerConfig(Config):
-    name: Literal["csv"]
-
-
-class WandbConfig(Config):
-    name: Literal["wandb"]
-    project: str = Field(pattern=r"^[^/\\#?%:]+$")
-    entity: str | None
-    mode: Literal["auto", "online", "offline"]
-    log_images: bool
-    log_model: bool
-
-
-LoggerConfig = Annotated[WandbConfig | CsvLoggerConfig, Field(discriminator="name")]
 
 
 class Sweep(Config):
@@ -75,15 +42,16 @@ class Job(Config):
     dataset: DatasetConfig
     synthetic: SyntheticConfig
     evaluation: EvaluationConfig
-    trainer: TrainerConfig
+    trainer: HardwareConfig
     logger: LoggerConfig
     seed: NonNegativeInt
     retrain: tuple[StageName, ...]
+    keep: tuple[StageName, ...]
     output_dir: AbsolutePath | None
     cache_dir: AbsolutePath
     sweep: Sweep | None = None
 
-    @field_validator("retrain", mode="before")
+    @field_validator("retrain", "keep", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else value

@@ -11,14 +11,14 @@ from vehreid.data.readers.viewpoint_files import write_viewpoints
 from vehreid.distributed import from_all, rank
 from vehreid.errors import InputError
 from vehreid.fingerprint import digest
-from vehreid.training.chain_runner import ChainRunner
-from vehreid.training.hardware import Hardware
 from vehreid.training.job import Job
 from vehreid.training.job_folder import JobFolder
+from vehreid.training.launch.hardware import Hardware
 from vehreid.training.preparation import prepare
 from vehreid.training.results import save_results
-from vehreid.training.tracking import Tracker, open_tracker
-from vehreid.training.wandb_run import reporting_refusal
+from vehreid.training.runner import ChainRunner
+from vehreid.training.tracking.tracker import Tracker, open_tracker
+from vehreid.training.tracking.wandb_run import reporting_refusal
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ def run_job(job: Job, hardware: Hardware) -> float | None:
         raise InputError("The ranks do not all have the same settings, data and code.")
 
     with folder.claimed(job), open_tracker(job, folder) as tracker:
-        runner.announce()
+        runner.stored.announce()
         stages = _run_chain(runner, folder, tracker)
         save_results(runner, stages, folder, tracker)
     return stages[job.stage]["val_mAP"]

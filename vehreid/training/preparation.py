@@ -10,11 +10,11 @@ from vehreid.data.readers import VIEWPOINT_HELP
 from vehreid.distributed import from_all, from_first, rank, world_size
 from vehreid.errors import InputError
 from vehreid.models.architecture import VamiConfig
-from vehreid.training.chain import plan_chain
-from vehreid.training.chain_runner import ChainRunner
-from vehreid.training.hardware import Hardware
 from vehreid.training.job import Job
-from vehreid.training.table import ImageTable
+from vehreid.training.launch.hardware import Hardware
+from vehreid.training.loading.table import ImageTable
+from vehreid.training.plan import plan_chain
+from vehreid.training.runner import ChainRunner
 
 log = logging.getLogger(__name__)
 

@@ -10,12 +10,12 @@ from vehreid.data.digests import dataset_fingerprint
 from vehreid.distributed import rank
 from vehreid.inference.evaluation import score_dataset
 from vehreid.inference.model_file import write_model
-from vehreid.inference.seen import sample_of
+from vehreid.inference.seen import record_of
 from vehreid.report.tables import print_job
-from vehreid.stages.base import Batch
-from vehreid.training.chain_runner import ChainRunner
 from vehreid.training.job_folder import JobFolder
-from vehreid.training.tracking import Tracker
+from vehreid.training.runner import ChainRunner
+from vehreid.training.stage import Batch
+from vehreid.training.tracking.tracker import Tracker
 
 
 def save_results(
@@ -34,7 +34,12 @@ def save_results(
     found = runner.image_batches().collect(table.test, embed, "Scoring")
     if rank() != 0:
         return
-    write_model(folder.path / job_files.MODEL, model, job.model, sample_of(table.dataset.train))
+    write_model(
+        folder.path / job_files.MODEL,
+        model,
+        job.model,
+        record_of(table.dataset.train, job.cache_dir),
+    )
     query, gallery = table.query - table.test[0], table.gallery - table.test[0]
     pairs = {name: (rows.numpy()[query], rows.numpy()[gallery]) for name, rows in found.items()}
     scores = score_dataset(table.dataset, *pairs["plain"], job.evaluation, pairs.get("mirrored"))

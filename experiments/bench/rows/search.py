@@ -13,9 +13,9 @@ from experiments.bench.processes import in_own_process, python, run
 from experiments.bench.setting import Bench
 from experiments.bench.table import Line, render
 from experiments.bench.timing import Repeats
-from vehreid.retrieval import approximate
-from vehreid.retrieval.distances import normalize_in_place, spans
-from vehreid.retrieval.gallery_store import Entry, GalleryStore
+from vehreid.gallery import approximate
+from vehreid.gallery.store import Entry, GalleryStore
+from vehreid.scoring.distances import normalize_in_place, spans
 
 MODELS = {"VAMI": ["stage=contrastive", "size=small"], "PSA": ["stage=psa", "size=small"]}
 SEARCHED = 10_000, 100_000

@@ -6,8 +6,8 @@ from typing import Any
 
 from pytorch_lightning import Callback, LightningModule, Trainer
 
-from vehreid.stages.base import Stage, Weights
 from vehreid.training.callbacks.retrieval import RetrievalScores, Row
+from vehreid.training.stage import Stage, Weights
 
 
 class History(Callback):

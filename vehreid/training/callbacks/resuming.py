@@ -1,15 +1,11 @@
 """What it takes for a stopped stage to go on as if it had never stopped."""
 
-import io
 from pathlib import Path
-from typing import Any
 
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
-from pytorch_lightning.plugins.io import TorchCheckpointIO
 
-from vehreid import files
-from vehreid.training.signals import exit_on_signals
+from vehreid.training.launch.signals import exit_on_signals
 
 
 class Resumable(Callback):
@@ -27,14 +23,3 @@ class Resumable(Callback):
 
     def on_train_epoch_end(self, trainer: Trainer, stage: LightningModule) -> None:
         trainer.save_checkpoint(self.checkpoint, weights_only=False)
-
-
-class AtomicCheckpoints(TorchCheckpointIO):
-    """Lightning's own way moves the file between file systems, which a crash can cut short."""
-
-    def save_checkpoint(
-        self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None
-    ) -> None:
-        buffer = io.BytesIO()
-        torch.save(checkpoint, buffer)
-        files.write(Path(path), buffer.getbuffer())

@@ -11,9 +11,9 @@ from vehreid.data.records import Records
 from vehreid.data.sampling import Rows
 from vehreid.distributed import from_first, rank
 from vehreid.inference.evaluation import score_embeddings
-from vehreid.stages.base import Batch
-from vehreid.training.gathering import RowResults
-from vehreid.training.table import ImageTable
+from vehreid.training.loading.gathering import RowResults
+from vehreid.training.loading.table import ImageTable
+from vehreid.training.stage import Batch
 
 Row = dict[str, float]  # named figures of one epoch
 

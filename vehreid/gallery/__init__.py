@@ -1,0 +1,1 @@
+"""Galleries: embedded images that can be searched."""

@@ -1,0 +1,1 @@
+"""One folder for each method, with its networks, losses, settings and stages."""

@@ -1,0 +1,1 @@
+"""VAMI's plain networks and losses."""

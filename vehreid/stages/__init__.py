@@ -1,1 +1,0 @@
-"""One LightningModule for each training stage."""

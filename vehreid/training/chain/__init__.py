@@ -1,0 +1,1 @@
+"""The stages that a job needs, and the store that keeps them."""

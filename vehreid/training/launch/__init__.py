@@ -1,0 +1,1 @@
+"""Getting a job onto its processes and devices."""
