@@ -1,23 +1,53 @@
-"""Notices and progress bars, on standard error."""
+"""The terminal: results on standard output; notices, errors and progress on standard error.
+
+Names come from users' files, so whatever is printed here has its control codes escaped.
+"""
 
 import logging
 from collections.abc import Iterable
 from operator import length_hint
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from rich import progress
+from rich import markup, progress
 from rich.console import Console
+from rich.text import Text
 
 T = TypeVar("T")
 
-# No markup: file names and labels are printed as they are.
-console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+
+def printable(text: str) -> str:
+    """A name on one line, with its control codes, and any bytes that are no text, escaped."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+class _PlainConsole(Console):
+    """Text stays text, in a table's cells too: no markup, emoji codes or terminal commands."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(markup=False, emoji=False, highlight=False, **options)
+
+    def render_str(self, text: str, **options: Any) -> Text:
+        lines = text.expandtabs().split("\n")
+        return super().render_str("\n".join(map(printable, lines)), **options)
+
+
+console = _PlainConsole(stderr=True, soft_wrap=True)
 
 
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         style = "yellow" if record.levelno >= logging.WARNING else None
         console.print(self.format(record), style=style)
+
+
+def show(*results: object) -> None:
+    """Print strings and Rich tables on standard output.
+
+    Line breaks are kept, so pass a name through `printable` where a line stands for one item.
+    """
+    output = _PlainConsole()
+    for result in results:
+        output.print(result, soft_wrap=isinstance(result, str))
 
 
 def show_notices(shown: bool = True) -> None:
@@ -36,4 +66,5 @@ def show_error(message: object) -> None:
 def track(items: Iterable[T], description: str) -> Iterable[T]:
     """Iterate under a progress bar that leaves no trace."""
     hidden = not console.is_terminal or length_hint(items) < 2
-    return progress.track(items, description, console=console, transient=True, disable=hidden)
+    label = markup.escape(printable(description))
+    return progress.track(items, label, console=console, transient=True, disable=hidden)
