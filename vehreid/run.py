@@ -24,7 +24,7 @@ def train(config: DictConfig) -> float | None:
     """Returns the validation mAP, for Hydra's sweepers to maximise."""
     sweep = current_sweep()
     try:
-        return launch(typed_job(config, sweep))
+        return launch(typed_job(config, sweep)).val_mAP
     except Exception as error:
         # Shown now: in a sweep, Hydra would keep it until the last job has ended.
         show_error(describe(error))

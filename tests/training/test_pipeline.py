@@ -84,7 +84,7 @@ def test_validation_vehicles_pick_the_epoch_and_the_job_returns_their_score(tmp_
     monkeypatch.setattr(RetrievalScores, "_score", best_in_the_middle)
     job = tmp_path / "job"
     overrides = "stage=fnet", "stage.epochs=3", f"cache_dir={tmp_path}", f"output_dir={job}"
-    returned, rows = launch(make_job(*overrides)), read_csv(job / "history.csv")
+    returned, rows = launch(make_job(*overrides)).val_mAP, read_csv(job / "history.csv")
     scores = [float(row["val_mAP"]) for row in rows]
     assert returned == max(scores) != scores[-1]
     assert metrics(job)["stages"]["fnet"]["epoch"] == 2
@@ -93,7 +93,7 @@ def test_validation_vehicles_pick_the_epoch_and_the_job_returns_their_score(tmp_
 
 def test_without_validation_vehicles_the_last_epoch_is_kept(tmp_path):
     overrides = "stage=fnet", "stage.epochs=5", "stage.score_every=2", "synthetic.val_vehicles=0"
-    assert launch(make_job(*overrides, f"output_dir={tmp_path}")) is None
+    assert launch(make_job(*overrides, f"output_dir={tmp_path}")) == (tmp_path, None)
     rows = read_csv(tmp_path / "history.csv")
     assert [row["epoch"] for row in rows if row["test_mAP"]] == ["2", "4", "5"]
     assert metrics(tmp_path)["mAP"] == pytest.approx(float(rows[-1]["test_mAP"]))

@@ -2,8 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +12,10 @@ from PIL import Image
 from vehreid.console import track
 from vehreid.data.images import ImageSource, decode, decode_all
 from vehreid.errors import InputError
-from vehreid.memory import keeping_freed_memory
+from vehreid.prefetch import prefetched
 
 Images = ImageSource | Iterable[ImageSource]
 Pixels = NDArray[np.uint8]  # (image, height, width, 3)
-
-MANY = 16  # fewer images take too little memory for its reuse to matter
 
 
 class Batch(NamedTuple):
@@ -38,16 +35,11 @@ def batches(images: Sequence[ImageSource], size: tuple[int, int], length: int) -
     if length < 1:
         raise InputError(f"batch_size must be at least 1, not {length}")
     rows = range(len(images))
-    memory = keeping_freed_memory() if len(images) >= MANY else nullcontext()
-    with memory, ThreadPoolExecutor(1) as ahead:
-        decoding = ahead.submit(_decode, images, rows[:length], size)
-        for start in track(range(length, len(rows) + length, length), "Embedding"):
-            batch = decoding.result()
-            decoding = ahead.submit(_decode, images, rows[start : start + length], size)
-            yield batch
+    parts = [rows[start : start + length] for start in rows[::length]]
+    yield from prefetched(partial(_decode, images, size), track(parts, "Embedding"))
 
 
-def _decode(images: Sequence[ImageSource], rows: range, size: tuple[int, int]) -> Batch:
+def _decode(images: Sequence[ImageSource], size: tuple[int, int], rows: range) -> Batch:
     try:
         return Batch(decode_all([images[row] for row in rows], size), list(rows), {})
     except InputError:  # one at a time, to tell which

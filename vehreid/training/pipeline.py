@@ -14,6 +14,7 @@ from vehreid.fingerprint import digest
 from vehreid.training.job import Job
 from vehreid.training.job_folder import JobFolder
 from vehreid.training.launch.hardware import Hardware
+from vehreid.training.launch.outcome import Outcome
 from vehreid.training.preparation import prepare
 from vehreid.training.results import save_results
 from vehreid.training.runner import ChainRunner
@@ -24,8 +25,7 @@ log = logging.getLogger(__name__)
 
 
 @looking_once()
-def run_job(job: Job, hardware: Hardware) -> float | None:
-    """Returns the validation mAP, if there are validation vehicles."""
+def run_job(job: Job, hardware: Hardware) -> Outcome:
     with reporting_refusal(job.logger if rank() == 0 else None, job.sweep):
         runner = prepare(job, hardware)
     job = runner.job
@@ -37,7 +37,7 @@ def run_job(job: Job, hardware: Hardware) -> float | None:
         runner.stored.announce()
         stages = _run_chain(runner, folder, tracker)
         save_results(runner, stages, folder, tracker)
-    return stages[job.stage]["val_mAP"]
+    return Outcome(folder.path, stages[job.stage]["val_mAP"])
 
 
 def _run_chain(

@@ -1,6 +1,5 @@
 """Getting a job onto its processes: this one, those of torchrun or srun, or new ones."""
 
-import json
 import multiprocessing
 import os
 import socket
@@ -14,11 +13,13 @@ from pathlib import Path
 
 import torch
 from filelock import FileLock, Timeout
+from pydantic import TypeAdapter
 
 from vehreid.console import show_error
 from vehreid.errors import InputError
 from vehreid.training.job import Job
 from vehreid.training.launch.hardware import count_gpus
+from vehreid.training.launch.outcome import Outcome
 from vehreid.training.launch.ranks import Rank, external_rank
 from vehreid.training.launch.signals import exit_at_once_on_failure, exit_with_parent
 
@@ -26,8 +27,8 @@ WORKER = (sys.executable, "-m", "vehreid.training.launch.worker")
 GRACE_SECONDS = 10  # for a rank to close its W&B run before it is killed
 
 
-def launch(job: Job) -> float | None:
-    """Run a job to its end. Returns its validation mAP."""
+def launch(job: Job) -> Outcome:
+    """Run a job to its end."""
     if parent := multiprocessing.parent_process():  # a launcher plugin's worker
         exit_with_parent(parent.pid or 0)
     if rank := external_rank(job.trainer.devices):
@@ -65,7 +66,7 @@ def claim_gpus(gpus: list[str], count: int, cache_dir: Path) -> Iterator[list[st
         yield claimed
 
 
-def _run_here(job: Job, rank: Rank) -> float | None:
+def _run_here(job: Job, rank: Rank) -> Outcome:
     from vehreid.training.launch.worker import (
         work,  # a process that only starts others needs none of it
     )
@@ -73,12 +74,14 @@ def _run_here(job: Job, rank: Rank) -> float | None:
     return work(job, rank)
 
 
-def _run_in_children(job: Job, count: int, environment: dict[str, str]) -> float | None:
+def _run_in_children(job: Job, count: int, environment: dict[str, str]) -> Outcome:
     threads = str(max(1, torch.get_num_threads() // count))
     environment = {"OMP_NUM_THREADS": threads, **os.environ, **environment}
     with tempfile.TemporaryDirectory(prefix="vehreid-") as scratch:
         folder = Path(scratch)
-        (folder / "job.json").write_text(job.model_dump_json(exclude_unset=True), encoding="utf-8")
+        (folder / "job.json").write_text(
+            job.model_dump_json(exclude_unset=True, by_alias=True), encoding="utf-8"
+        )
         command = [*WORKER, scratch, str(os.getpid()), str(count)]
         ranks: list[subprocess.Popen[bytes]] = []
         try:
@@ -92,7 +95,7 @@ def _run_in_children(job: Job, count: int, environment: dict[str, str]) -> float
         finally:
             _stop(ranks)
         if not any(codes):
-            return json.loads((folder / "result.json").read_bytes())
+            return TypeAdapter(Outcome).validate_json((folder / "result.json").read_bytes())
         if (folder / "error.txt").exists():
             raise InputError((folder / "error.txt").read_text(encoding="utf-8"))
         failed, code = next((rank, code) for rank, code in enumerate(codes) if code)

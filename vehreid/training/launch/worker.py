@@ -1,10 +1,10 @@
 """One rank of a job. `launch` starts this module when a job needs processes of its own."""
 
-import json
 import sys
 from pathlib import Path
 
 import torch
+from pydantic import TypeAdapter
 
 from vehreid import files
 from vehreid.console import show_notices
@@ -12,6 +12,7 @@ from vehreid.errors import InputError
 from vehreid.memory import skip_collection_at_exit
 from vehreid.training.job import Job
 from vehreid.training.launch.hardware import choose_hardware
+from vehreid.training.launch.outcome import Outcome
 from vehreid.training.launch.ranks import Rank
 from vehreid.training.launch.signals import (
     exit_at_once_on_failure,
@@ -21,7 +22,7 @@ from vehreid.training.launch.signals import (
 from vehreid.training.pipeline import run_job
 
 
-def work(job: Job, rank: Rank) -> float | None:
+def work(job: Job, rank: Rank) -> Outcome:
     show_notices(rank.number == 0)
     hardware = choose_hardware(job.trainer, rank.on_machine)
     rank.join_others(on_gpus=hardware.device.type == "cuda")
@@ -46,7 +47,7 @@ def main(folder: Path, parent: int, ranks: int, number: int) -> None:
     with exit_at_once_on_failure(report):
         result = work(job, Rank(number, ranks, number, (folder / "rendezvous").as_uri()))
     if number == 0:
-        files.write(folder / "result.json", json.dumps(result))
+        files.write(folder / "result.json", TypeAdapter(Outcome).dump_json(result).decode())
 
 
 if __name__ == "__main__":
