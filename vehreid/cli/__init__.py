@@ -7,7 +7,8 @@ import typer
 from vehreid.cli import compare, datasets, export, gallery, report, store
 from vehreid.console import show_error, show_notices
 from vehreid.errors import InputError
-from vehreid.memory import skip_collection_at_exit
+from vehreid.memory import keep_freed_memory, skip_collection_at_exit
+from vehreid.platforms import check_platform
 
 app = typer.Typer(
     help="Tools for vehicle re-identification. To train, run `python -m vehreid.run`.",
@@ -32,7 +33,9 @@ app.add_typer(store.app, name="store")
 def main() -> None:
     show_notices()
     skip_collection_at_exit()
+    keep_freed_memory()
     try:
+        check_platform()
         app()
     except (InputError, OSError) as error:
         show_error(error)

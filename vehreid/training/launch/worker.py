@@ -15,6 +15,7 @@ from vehreid.training.launch.hardware import choose_hardware
 from vehreid.training.launch.outcome import Outcome
 from vehreid.training.launch.ranks import Rank
 from vehreid.training.launch.signals import (
+    enforce_stops,
     exit_at_once_on_failure,
     exit_on_signals,
     exit_with_parent,
@@ -36,6 +37,7 @@ def main(folder: Path, parent: int, ranks: int, number: int) -> None:
     """`folder` holds the job, and takes back its result or its error."""
     exit_with_parent(parent)
     exit_on_signals()
+    enforce_stops()
     skip_collection_at_exit()
     job = Job.model_validate_json((folder / "job.json").read_bytes())
 
