@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from tests.trees import write_csv, write_veri
-from vehreid.data import digests
-from vehreid.data.digests import dataset_fingerprint, file_digests, looking_once
+from vehreid.data import stamps
+from vehreid.data.digests import dataset_fingerprint, file_digests, looking_once, require_unchanged
 from vehreid.data.readers import DatasetConfig, read_dataset
 from vehreid.errors import InputError
 
@@ -27,16 +27,18 @@ def files(tmp_path):
 
 @pytest.fixture
 def settled(monkeypatch):
-    """Trust the signatures of files that were only just written."""
-    monkeypatch.setattr(digests, "_SETTLING_NS", -(10**9))
+    """Trust the stamps of files that were only just written."""
+    monkeypatch.setattr(stamps, "SETTLING_SECONDS", -1)
 
 
 def test_known_files_are_not_read_again(files, tmp_path, settled, monkeypatch):
     assert file_digests(files[:1], tmp_path).tolist() == EXPECTED[:1]
     assert file_digests(files, tmp_path).tolist() == EXPECTED
-    monkeypatch.setattr(Path, "read_bytes", lambda path: pytest.fail(f"read {path}"))
+    read, read_bytes = [], Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda path: read.append(path.name) or read_bytes(path))
     assert file_digests(files[1:], tmp_path).tolist() == EXPECTED[1:]
     assert file_digests([], tmp_path).tolist() == []
+    assert set(read) == {"digests.npy"}
 
 
 def test_an_edit_that_keeps_size_and_modification_time_is_seen(files, tmp_path, settled):
@@ -57,8 +59,28 @@ def test_looking_once_leaves_the_disk_alone_until_it_ends(files, tmp_path):
         file_digests(files, tmp_path)
 
 
+def test_a_change_since_the_first_look_is_named(files, tmp_path):
+    with looking_once():
+        file_digests(files, tmp_path)
+        Path(files[0]).write_bytes(CONTENTS[0])
+        require_unchanged(files, tmp_path)
+        Path(files[1]).write_bytes(b"six")
+        with pytest.raises(InputError, match=f"{files[1]} changed"):
+            require_unchanged(files, tmp_path)
+
+
+def test_each_box_is_an_image_of_its_own(files, tmp_path):
+    left, right = "#xywh=0,0,4,4", "#xywh=4,0,4,4"
+    images = [files[0], files[0] + left, files[0] + right, files[1] + left, files[2] + left]
+    found = file_digests(images, tmp_path).tolist()
+    assert found[0] == EXPECTED[0]
+    assert [found.index(digest) for digest in found] == [0, 1, 2, 3, 1]
+    with pytest.raises(InputError, match=f"gone{left}: No such file"):
+        file_digests([f"{tmp_path}/gone{left}"], tmp_path)
+
+
 def test_fresh_files_are_not_remembered(files, tmp_path, monkeypatch):
-    monkeypatch.setattr(digests.time, "time_ns", lambda: Path(files[0]).stat().st_ctime_ns)
+    monkeypatch.setattr(stamps, "SETTLING_SECONDS", 3600)
     file_digests(files, tmp_path / "cache")
     assert not (tmp_path / "cache").exists()
 
@@ -67,7 +89,12 @@ def test_a_damaged_memo_is_built_again(files, tmp_path, settled):
     file_digests(files, tmp_path)
     memo = tmp_path / "digests.npy"
     whole = memo.read_bytes()
-    for damaged in (b"", b"nonsense", whole[:-10]):
+    np.save(memo, np.zeros((3, 5)))
+    flipped = [
+        whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in range(0, len(whole), 7)
+    ]
+    zeroed = whole[:-80] + bytes(40) + whole[-40:]
+    for damaged in (b"", b"nonsense", whole[:-10], memo.read_bytes(), zeroed, *flipped):
         memo.write_bytes(damaged)
         assert file_digests(files, tmp_path).tolist() == EXPECTED
         assert memo.read_bytes() == whole
@@ -77,7 +104,7 @@ def test_a_full_disk_costs_only_the_memo(files, tmp_path, settled, monkeypatch, 
     def fail(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(np, "save", fail)
+    monkeypatch.setattr(os, "fsync", fail)
     assert file_digests(files, tmp_path / "cache").tolist() == EXPECTED
     assert "No space left" in caplog.text
     assert list((tmp_path / "cache").iterdir()) == []
@@ -86,7 +113,7 @@ def test_a_full_disk_costs_only_the_memo(files, tmp_path, settled, monkeypatch, 
 def test_unreadable_files_are_named(files, tmp_path):
     with pytest.raises(InputError, match=r"gone\.jpg: No such file"):
         file_digests([*files, str(tmp_path / "gone.jpg")], tmp_path)
-    with pytest.raises(InputError, match="Is a directory"):
+    with pytest.raises(InputError, match="not a regular file"):
         file_digests([str(tmp_path)], tmp_path)
 
 

@@ -1,10 +1,7 @@
-"""Content digests of image files, and the fingerprint of a whole dataset."""
+"""Content digests of images, and the fingerprint of a whole dataset."""
 
 import hashlib
 import json
-import logging
-import os
-import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -14,17 +11,16 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from vehreid.data.boxes import split_box
+from vehreid.data.memo import KEY, Memo
 from vehreid.data.records import Dataset, Records
+from vehreid.data.stamps import stamp
 from vehreid.errors import InputError
-from vehreid.files import replacing
 
-log = logging.getLogger(__name__)
+Paths = Sequence[str] | NDArray[np.str_]
 
-_DIGEST = np.dtype("S32")  # 128 bits, in hexadecimal
-# File times are coarse, up to 2 s, so a file this fresh could change again and keep its signature.
-_SETTLING_NS = 2_000_000_000
 _READERS = 8
-_seen: ContextVar[dict[str, bytes]] = ContextVar("seen")  # by path, within `looking_once`
+_seen: ContextVar[dict[str, bytes]] = ContextVar("seen")  # by image, within `looking_once`
 
 
 class UnreadableFilesError(InputError):
@@ -42,20 +38,31 @@ class UnreadableFilesError(InputError):
 @contextmanager
 def looking_once() -> Iterator[None]:
     """Within this, a file keeps the digest that it first had, and is not looked at again."""
-    token = _seen.set({})
+    token = _seen.set(_seen.get({}))
     try:
         yield
     finally:
         _seen.reset(token)
 
 
-def file_digests(paths: Sequence[str] | NDArray[np.str_], cache_dir: Path) -> NDArray[np.bytes_]:
-    """One content digest per file. A file is read again only if its stat signature has changed."""
-    files = paths.tolist() if isinstance(paths, np.ndarray) else paths
+def file_digests(paths: Paths, cache_dir: Path | None) -> NDArray[np.bytes_]:
+    """One content digest per image. A file in the cache is read again only if its stamp changed."""
+    images, seen = _listed(paths), _seen.get({})
+    if unseen := [image for image in dict.fromkeys(images) if image not in seen]:
+        seen.update(zip(unseen, _current_digests(unseen, cache_dir), strict=True))
+    return np.array([seen[image] for image in images], dtype=KEY)
+
+
+def require_unchanged(paths: Paths, cache_dir: Path | None) -> None:
+    """Raise if an image differs from what it was when first seen within `looking_once`."""
     seen = _seen.get({})
-    if unseen := [file for file in dict.fromkeys(files) if file not in seen]:
-        seen.update(zip(unseen, _memoised_digests(unseen, cache_dir).tolist(), strict=True))
-    return np.array([seen[file] for file in files], dtype=_DIGEST)
+    images = [image for image in dict.fromkeys(_listed(paths)) if image in seen]
+    for image, digest in zip(images, _current_digests(images, cache_dir), strict=True):
+        if digest != seen[image]:
+            raise InputError(
+                f"{image} changed while it was being read. "
+                "Run again once nothing is writing to the images."
+            )
 
 
 def dataset_fingerprint(dataset: Dataset, cache_dir: Path) -> str:
@@ -75,44 +82,60 @@ def dataset_fingerprint(dataset: Dataset, cache_dir: Path) -> str:
     return hashlib.sha256(described.encode() + contents.tobytes()).hexdigest()[:32]
 
 
-def _memoised_digests(files: list[str], cache_dir: Path) -> NDArray[np.bytes_]:
-    signatures, settled = _signatures(files)
-    memo_file = cache_dir / "digests.npy"
-    digests = _look_up(_load_memo(memo_file), signatures)
-    new = digests == b""
-    if new.any():
-        digests[new] = read_digests([files[row] for row in np.flatnonzero(new)])
-    if (new & settled).any():
-        _add_to_memo(memo_file, np.stack([signatures, digests])[:, new & settled])
+def _listed(paths: Paths) -> Sequence[str]:
+    return paths.tolist() if isinstance(paths, np.ndarray) else paths
+
+
+def _current_digests(images: list[str], cache_dir: Path | None) -> list[bytes]:
+    """A box's digest is made of its file's and of where it lies."""
+    parts = {image: split_box(image) for image in images if "#" in image}
+    files = list(dict.fromkeys(parts[image][0] if image in parts else image for image in images))
+    try:
+        digests = dict(zip(files, _whole_file_digests(files, cache_dir).tolist(), strict=True))
+    except UnreadableFilesError as error:
+        causes = ((image, error.causes.get(split_box(image)[0])) for image in images)
+        raise UnreadableFilesError({image: cause for image, cause in causes if cause}) from None
+    for image, (file, box) in parts.items():
+        if box:
+            digests[image] = _digest(digests[file] + repr(tuple(box)).encode())
+    return [digests[image] for image in images]
+
+
+def _whole_file_digests(files: list[str], cache_dir: Path | None) -> NDArray[np.bytes_]:
+    keys = _stamp_keys(files)
+    if cache_dir is None:
+        return read_digests(files)
+    memo = Memo(cache_dir / "digests.npy", KEY)
+    digests, known = memo.look_up(keys)
+    digests[~known] = read_digests([files[row] for row in np.flatnonzero(~known)])
+    settled = ~known & (keys != b"")
+    memo.add(keys[settled], digests[settled])
     return digests
 
 
-def _signatures(files: list[str]) -> tuple[NDArray[np.bytes_], NDArray[np.bool_]]:
-    """Each file's stat signature, and whether it is old enough to be trusted."""
-    settled_before = time.time_ns() - _SETTLING_NS
-    signatures, settled, causes = [], [], {}
+def _stamp_keys(files: list[str]) -> NDArray[np.bytes_]:
+    """Empty for a file that is too fresh to have a stamp."""
+    keys, causes = [], {}
     for file in files:
         try:
-            stat = os.stat(file)  # noqa: PTH116 (a Path per file would double the time)
+            stamped = stamp(file)
         except OSError as error:
             causes[file] = str(error.strerror)
-            continue
-        signature = (str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino)
-        signatures.append(hashlib.sha256(repr(signature).encode()).hexdigest())
-        settled.append(stat.st_ctime_ns < settled_before)
+        else:
+            keys.append(_digest(f"{stamped} {file!a}".encode()) if stamped else b"")
     if causes:
         raise UnreadableFilesError(causes)
-    return np.array(signatures, dtype=_DIGEST), np.array(settled, dtype=bool)
+    return np.array(keys, dtype=KEY)
 
 
 def read_digests(files: list[str]) -> NDArray[np.bytes_]:
-    digests = np.zeros(len(files), dtype=_DIGEST)
+    digests = np.zeros(len(files), dtype=KEY)
     causes = {}
 
     def fill(first_row: int) -> None:
         for row in range(first_row, len(files), _READERS):
             try:
-                digests[row] = hashlib.sha256(Path(files[row]).read_bytes()).hexdigest()
+                digests[row] = _digest(Path(files[row]).read_bytes())
             except OSError as error:
                 causes[files[row]] = str(error.strerror)
 
@@ -123,29 +146,5 @@ def read_digests(files: list[str]) -> NDArray[np.bytes_]:
     return digests
 
 
-def _load_memo(file: Path) -> NDArray[np.bytes_]:
-    """(2, n): sorted signatures, and their digests."""
-    try:
-        return np.load(file)
-    except (OSError, ValueError, EOFError):  # absent or damaged: either way it is built again
-        return np.empty((2, 0), dtype=_DIGEST)
-
-
-def _look_up(memo: NDArray[np.bytes_], signatures: NDArray[np.bytes_]) -> NDArray[np.bytes_]:
-    """The remembered digests, empty where there is none."""
-    known, digests = memo
-    if len(known) == 0:
-        return np.zeros_like(signatures)
-    rows = np.searchsorted(known, signatures).clip(max=len(known) - 1)
-    return np.where(known[rows] == signatures, digests[rows], b"")
-
-
-def _add_to_memo(file: Path, entries: NDArray[np.bytes_]) -> None:
-    # No lock is needed: losing a race only means that some files are read once more.
-    memo = np.concatenate([_load_memo(file), entries], axis=1)
-    _, rows = np.unique(memo[0], return_index=True)
-    try:
-        with replacing(file) as partial, partial.open("wb") as stream:
-            np.save(stream, np.ascontiguousarray(memo[:, rows]))
-    except OSError as error:
-        log.warning("Cannot save %s (%s), so the images will be read again next time", file, error)
+def _digest(content: bytes) -> bytes:
+    return hashlib.sha256(content).hexdigest()[: KEY.itemsize].encode()
