@@ -5,6 +5,9 @@ import hashlib
 import json
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
 
 PACKAGE = Path(__file__).parent
 # These declare settings for both methods. The values go into a key; the declarations need not.
@@ -16,13 +19,19 @@ def digest(*values: object) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:12]
 
 
-def code_digests(*modules: str) -> dict[str, str]:
-    """A digest for each of these modules and for all that they import from this package.
+def incidental(code: T) -> T:
+    """Mark a function or class that cannot change a result, so that no key depends on it."""
+    return code
+
+
+def code_digests(*roots: object) -> dict[str, str]:
+    """Digests, by name, of these classes, functions and instances, and of the code that they use.
 
     Comments, docstrings and layout do not count.
     """
     digests: dict[str, str] = {}
-    waiting = set(modules)
+    named = (root if isinstance(root, str) else getattr(root, "__module__", "") for root in roots)
+    waiting = set(filter(_source_file, named))
     while waiting:
         module = waiting.pop()
         digests[module], imports = _read(module)

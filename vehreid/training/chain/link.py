@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import safetensors.torch
+from pydantic import Field
 from torch import Tensor
 
 from vehreid.config import Config
@@ -28,11 +29,16 @@ class Link:
     def key(self) -> str:
         return digest(self.name, self.recipe)
 
+    @property
+    def code(self) -> str:
+        return digest({key: value for key, value in self.recipe.items() if key.startswith("code.")})
+
 
 class Trained(NamedTuple):
     weights: Weights
     epochs: list[Row]
     kept: Row  # the epoch whose weights these are
+    notes: dict[str, Any] = {}  # noqa: RUF012 (anything that JSON can hold)
 
 
 class StageResult(Config):
@@ -42,6 +48,8 @@ class StageResult(Config):
     kept: dict[str, int | float]
     weights: str  # their digest
     sweep: str | None  # the command that trained it, if that was a sweep
+    notes: dict[str, Any] = Field(default_factory=dict)
+    code: str = ""  # the digest of the code that trained it
 
 
 def weights_digest(weights: Weights) -> str:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from vehreid.distributed import from_all, from_first, rank
 from vehreid.inference.model_file import read_header, read_tensors, write_tensors
@@ -23,13 +24,17 @@ class StoredChain:
         retrain: Collection[str],
         keep: Collection[str],
         sweep: str | None,
+        storing: bool = True,
     ) -> None:
+        """Without `storing`, stored stages are still reused, but nothing trained is kept."""
+        self.storing = storing
         self.steps = {link.name: link for link in links}
         self.store, self.retrain, self.keep, self.sweep = store, retrain, keep, sweep
         self.results: dict[str, StageResult] = {}
 
-    def announce(self) -> None:
-        """Say what will be reused, and why the rest cannot be."""
+    def statuses(self) -> dict[str, Status]:
+        """What a job would do now. This changes nothing in the store."""
+        statuses: dict[str, Status] = {}
         reusable: dict[str, StageResult] = {}
         for step in self.steps.values():
             status: Status = "trained"
@@ -38,24 +43,33 @@ class StoredChain:
                 status = self._status(step, entry)
                 if status == "reused":
                     reusable[step.name] = _stored(entry)
-            log.info("%-12s %s%s", step.name, _VERBS[status], self._reason(step, status))
+            statuses[step.name] = status
+        return statuses
+
+    def announce(self) -> None:
+        """Say what will be reused, and why the rest cannot be."""
+        for name, status in self.statuses().items():
+            log.info("%-12s %s%s", name, _VERBS[status], self._reason(self.steps[name], status))
 
     def obtain(
         self, step: Link, train: Callable[[Path], Trained]
     ) -> tuple[Status, StageResult, Weights]:
         """`train` goes on from the checkpoint at its path, if there is one. All ranks enter."""
+        if not self.storing and from_first(self.statuses()[step.name]) != "reused":
+            with TemporaryDirectory() as scratch:
+                trained = train(Path(scratch) / "last.ckpt")
+            self.results[step.name] = self._result(step, trained)
+            return "trained", self.results[step.name], trained.weights
         entry = self._entry(step, self.results)
         with job_lock(entry.lock, step.name):
             status = from_first(self._status(step, entry))
             if status != "reused":
                 if rank() == 0:
                     entry.begin(step.recipe)
-                weights, epochs, kept = train(entry.checkpoint)
+                trained = train(entry.checkpoint)
                 if rank() == 0:
-                    result = StageResult(
-                        epochs=epochs, kept=kept, weights=weights_digest(weights), sweep=self.sweep
-                    )
-                    write_tensors(entry.result, weights, result.model_dump_json())
+                    result = self._result(step, trained)
+                    write_tensors(entry.result, trained.weights, result.model_dump_json())
                     entry.checkpoint.unlink(missing_ok=True)
                 from_all("stored")
             result, weights = _stored(entry), read_tensors(entry.result)
@@ -64,11 +78,22 @@ class StoredChain:
         self.results[step.name] = result
         return status, result, weights
 
+    def _result(self, step: Link, trained: Trained) -> StageResult:
+        return StageResult(
+            epochs=trained.epochs,
+            kept=trained.kept,
+            weights=weights_digest(trained.weights),
+            sweep=self.sweep,
+            notes=trained.notes,
+            code=step.code,
+        )
+
     def _entry(self, step: Link, results: dict[str, StageResult]) -> Entry:
         return self.store.entry(step.name, step.key, [results[need].weights for need in step.needs])
 
     def _status(self, step: Link, entry: Entry) -> Status:
-        if entry.checkpoint.exists():  # beside a result, it is that of an unfinished retraining
+        # Beside a result, a checkpoint is that of an unfinished retraining.
+        if self.storing and entry.checkpoint.exists():
             return "resumed"
         if not entry.result.exists():
             return "trained"
