@@ -42,7 +42,7 @@ def test_check_shows_odd_file_names_escaped(tmp_path):
 
 def test_a_tilde_in_the_cache_is_the_home_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    monkeypatch.setattr("vehreid.data.digests._SETTLING_NS", -(10**10))
+    monkeypatch.setattr("vehreid.data.stamps.SETTLING_SECONDS", -10)
     monkeypatch.chdir(tmp_path)
     tool("check", "--root", write_folders(tmp_path / "data").root, "--cache-dir=~/store")
     assert (tmp_path / "home/store/digests.npy").exists()
