@@ -22,6 +22,7 @@ from vehreid.inference.evaluation import (
     require_scorable,
     score_dataset,
     score_embeddings,
+    score_split,
 )
 from vehreid.viewpoints import VIEWPOINTS
 
@@ -214,6 +215,14 @@ FUSION = {"spatio_temporal": True}
 def test_unscorable_data_is_refused_from_its_labels(data, settings, message):
     with pytest.raises(InputError, match=message):
         require_scorable(data, EvaluationConfig(**settings))
+
+
+def test_validation_is_scored_by_the_chosen_protocol():
+    points, ids = POINTS[CAMERAS == 0], IDS[CAMERAS == 0]
+    data = dataset(val=replace(ONE_CAMERA, track=BARE.track[: len(ids)]))
+    scores = score_split(data, "val", points, points, EvaluationConfig(protocol="camera_free"))
+    distances = squared_distances(points, points)
+    assert_same(scores, brute_force(distances, ids[:, None] == ids, np.eye(len(ids), dtype=bool)))
 
 
 def test_scorable_data_passes():

@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option
 from vehreid.cli.dataset_options import DatasetOptions, with_dataset_options
 from vehreid.cli.options import AsJson, Device, ModelFile, print_json
 from vehreid.errors import InputError
+from vehreid.scoring.rerank_settings import Reranking
 
 Protocol = Annotated[
     str | None,
@@ -43,9 +44,9 @@ def evaluate(
         bool, Option("--query-expansion", help="Average each query with its neighbours.")
     ] = False,
     rerank: Annotated[bool, Option("--rerank", help="k-reciprocal re-ranking.")] = False,
-    rerank_k1: int = 20,
-    rerank_k2: int = 6,
-    rerank_lambda: float = 0.3,
+    rerank_k1: int = Reranking.k1,
+    rerank_k2: int = Reranking.k2,
+    rerank_lambda: float = Reranking.original_weight,
     spatio_temporal: Annotated[
         bool, Option("--spatio-temporal", help="Fuse times and road distances (STR).")
     ] = False,

@@ -14,12 +14,13 @@ from vehreid.scoring.inputs import as_embeddings
 from vehreid.scoring.labels import Labels, encode
 from vehreid.scoring.metrics import Scores
 from vehreid.scoring.protocols import Protocol, Trial, plan_trials
-from vehreid.scoring.rerank import Reranking
+from vehreid.scoring.rerank_settings import Reranking
 from vehreid.scoring.scoring import Scorer, TrackPooling
 from vehreid.scoring.spatio_temporal import Fusion
 from vehreid.viewpoints import UNKNOWN
 
 CMC_LENGTH = 50
+SPLIT_NAMES = {"test": "test", "val": "validation"}
 POST_PROCESSING_STEPS = ("mirror", "query_expansion", "rerank", "spatio_temporal")
 
 
@@ -41,6 +42,26 @@ class EvaluationConfig(Config):
 
     def protocol_for(self, dataset: Dataset) -> str:
         return self.protocol or dataset.protocol
+
+
+def held_out_splits(dataset: Dataset) -> dict[str, tuple[Records, Records]]:
+    """The queries and the gallery of "test", and of "val" if there are validation images."""
+    splits = {"test": (dataset.query, dataset.gallery)}
+    return splits | {"val": (dataset.val, dataset.val)} if len(dataset.val) else splits
+
+
+def split_trials(dataset: Dataset, split: str, config: EvaluationConfig) -> list[Trial]:
+    """What is ranked against what in one of the `held_out_splits`, and what counts as a match."""
+    labels = retrieval_labels(*held_out_splits(dataset)[split], dataset.roads)
+    return plan_trials(config.protocol_for(dataset), *labels, config.seed)
+
+
+def score_split(
+    dataset: Dataset, split: str, query: Floats, gallery: Floats, config: EvaluationConfig
+) -> Scores:
+    """The plain scores of one of the `held_out_splits`. `require_scorable` checks it beforehand."""
+    embeddings = as_embeddings(query, gallery, *map(len, held_out_splits(dataset)[split]))
+    return Scorer(config.track_pooling).score(*embeddings, split_trials(dataset, split, config))
 
 
 def score_embeddings(
@@ -118,17 +139,12 @@ def evaluate_model(
 
 def require_scorable(dataset: Dataset, config: EvaluationConfig) -> None:
     """Raise now, from the labels alone, what scoring would raise after training."""
-    splits = {"test": (dataset.query, dataset.gallery)}
-    if len(dataset.val):
-        splits["validation"] = (dataset.val, dataset.val)
-    for name, records in splits.items():
+    for split in held_out_splits(dataset):
         try:
-            for trial in plan_trials(
-                config.protocol_for(dataset), *retrieval_labels(*records), config.seed
-            ):
+            for trial in split_trials(dataset, split, config):
                 trial.require_a_match()
         except InputError as error:
-            raise InputError(f"The {name} split cannot be scored. {error}") from None
+            raise InputError(f"The {SPLIT_NAMES[split]} split cannot be scored. {error}") from None
     _post_processor(dataset, config)
 
 

@@ -10,7 +10,7 @@ from vehreid.scoring.inputs import as_embeddings, as_names
 from vehreid.scoring.labels import Labels, encode
 from vehreid.scoring.metrics import Scores
 from vehreid.scoring.protocols import Trial
-from vehreid.scoring.rerank import Reranking
+from vehreid.scoring.rerank_settings import Reranking
 from vehreid.scoring.scoring import Scorer
 from vehreid.viewpoints import UNKNOWN
 

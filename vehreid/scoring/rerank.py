@@ -1,7 +1,6 @@
 """k-reciprocal re-ranking (Zhong et al., CVPR 2017), on sparse matrices."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -9,15 +8,9 @@ from scipy import sparse
 from vehreid.scoring.backend import paired_squared_distances
 from vehreid.scoring.distances import Distances, EmbeddingDistances, Floats, Indices, spans
 from vehreid.scoring.neighbours import neighbours_within
+from vehreid.scoring.rerank_settings import Reranking
 
 EXPANSION_ROWS = 4096
-
-
-@dataclass(frozen=True)
-class Reranking:
-    k1: int = 20  # the size of the reciprocal neighbourhood
-    k2: int = 6  # how many neighbours' encodings are averaged
-    original_weight: float = 0.3  # the paper's lambda
 
 
 class RerankedDistances(Distances):

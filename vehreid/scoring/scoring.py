@@ -14,7 +14,8 @@ from vehreid.scoring.labels import QUERIES_AT_ONCE, Truth
 from vehreid.scoring.metrics import Scores, score_queries
 from vehreid.scoring.protocols import Trial
 from vehreid.scoring.ranking import impostors_ahead
-from vehreid.scoring.rerank import RerankedDistances, Reranking
+from vehreid.scoring.rerank import RerankedDistances
+from vehreid.scoring.rerank_settings import Reranking
 from vehreid.scoring.spatio_temporal import FusedDistances, Fusion
 from vehreid.scoring.tracks import NearestInTrack
 
