@@ -78,7 +78,9 @@ def test_bad_files_are_named(tmp_path):
     Image.fromarray(NOISE).save(whole := tmp_path / "whole.jpg")
     (tmp_path / "cut.jpg").write_bytes(whole.read_bytes()[:1500])
     (tmp_path / "text.jpg").write_text("<html>")
+    (tmp_path / "phone.jpg").write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(99))
     causes = {"absent.jpg": "no such file", "cut.jpg": "truncated", "text.jpg": "corrupt"}
+    causes["phone.jpg"] = "a HEIC photo"
     for name, cause in causes.items():
         with pytest.raises(InputError, match=f"{name}: .*{cause}"):
             decode_all([whole, tmp_path / name], SIZE)
@@ -108,7 +110,31 @@ def test_find_images_skips_system_files_and_follows_links(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     (tmp_path / "b" / "up").symlink_to(tmp_path)
-    (tmp_path / "c").symlink_to(tmp_path / "b")
-    assert find_images(tmp_path) == [tmp_path / name for name in [*wanted, "c/1.png", "c/2.webp"]]
+    (tmp_path / "a").symlink_to(tmp_path / "b")
+    assert find_images(tmp_path) == [tmp_path / name for name in wanted]
+    assert find_images(tmp_path / "a") == [tmp_path / "a/1.png", tmp_path / "a/2.webp"]
     with pytest.raises(InputError, match="absent: no such folder"):
         find_images(tmp_path / "absent")
+
+
+def test_folders_that_link_to_each_other_are_each_listed_once(tmp_path):
+    folders = [tmp_path / name for name in "abcdefghijkl"]
+    for folder in folders:
+        folder.mkdir()
+        (folder / "1.jpg").touch()
+        for other in folders:
+            (folder / f"to {other.name}").symlink_to(other)
+    images = [folder / "1.jpg" for folder in folders]
+    assert find_images(tmp_path) == images
+    assert [image.resolve() for image in find_images(folders[0])] == images
+
+
+def test_a_box_is_cut_from_the_upright_picture(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(np.rot90(NOISE)).save(file := tmp_path / "frame #1.png", exif=exif)
+    inside, overhanging = decode_all([f"{file}#xywh=10,20,8,6", f"{file}#xywh=72,54,50,50"], SIZE)
+    np.testing.assert_array_equal(inside, NOISE[20:26, 10:18])
+    np.testing.assert_array_equal(overhanging, NOISE[54:, 72:])
+    with pytest.raises(InputError, match="holds none of the picture, which is 80 x 60"):
+        decode(f"{file}#xywh=80,0,8,6", SIZE)

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-_FRAGMENT = re.compile(r"(.+)#xywh=(\d+),(\d+),(\d+),(\d+)", re.DOTALL)
+_FRAGMENT = re.compile(r"(.+)#xywh=(\d{1,9}),(\d{1,9}),(\d{1,9}),(\d{1,9})", re.DOTALL)
 
 
 class Box(NamedTuple):
@@ -13,6 +13,12 @@ class Box(NamedTuple):
     top: int
     width: int
     height: int
+
+    def within(self, width: int, height: int) -> "Box":
+        """The part that lies in a picture of this size. A tracker's boxes often overhang."""
+        left, top = max(self.left, 0), max(self.top, 0)
+        right, bottom = min(self.left + self.width, width), min(self.top + self.height, height)
+        return Box(left, top, max(right - left, 0), max(bottom - top, 0))
 
 
 def with_box(file: str, box: Box) -> str:
