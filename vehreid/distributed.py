@@ -1,5 +1,8 @@
 """What ranks tell each other. With one process, each function is the identity."""
 
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from functools import cache
 from typing import Any, TypeVar
 
 import torch
@@ -7,6 +10,9 @@ import torch.distributed as dist
 from torch import Tensor
 
 T = TypeVar("T")
+
+# Rank 0 works alone while it renders, hashes or scores, and the others wait for its word.
+PATIENCE = timedelta(hours=3)
 
 
 def rank() -> int:
@@ -21,7 +27,7 @@ def from_all(value: T) -> list[T]:
     """Every rank's value, in rank order. No rank goes on before all have arrived."""
     values = [value] * world_size()
     if len(values) > 1:
-        dist.all_gather_object(values, value)
+        dist.all_gather_object(values, value, _hosts())
     return values
 
 
@@ -30,9 +36,44 @@ def from_first(value: T) -> T:
     return from_all(value)[0]
 
 
+def shares_at_first(share: Tensor, lengths: Sequence[int]) -> Iterator[Tensor]:
+    """On rank 0, each rank's CPU tensor in turn. On the others, nothing: they send theirs."""
+    if rank() != 0:
+        if len(share):
+            dist.send(share.contiguous(), 0, _hosts())
+        return
+    yield share
+    for source, length in enumerate(lengths[1:], start=1):
+        received = share.new_empty(length, *share.shape[1:])
+        if length:
+            dist.recv(received, source, _hosts())
+        yield received
+
+
+def copies_from_first(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """`from_first` for large CPU tensors, which it would pickle and pad for every rank."""
+    layout = from_first({name: (tensor.shape, tensor.dtype) for name, tensor in tensors.items()})
+    if rank() != 0:
+        tensors = {name: torch.empty(shape, dtype=kind) for name, (shape, kind) in layout.items()}
+    if world_size() > 1:
+        for tensor in tensors.values():
+            dist.broadcast(tensor, 0, _hosts())
+    return tensors
+
+
 def whole_batch(share: Tensor) -> Tensor:
     """All ranks' equal shares of a batch, joined, with gradients flowing back to each."""
     return share if world_size() == 1 else _Gather.apply(share)
+
+
+def _hosts() -> Any:
+    """The group for messages between CPUs. Its long timeout must not apply to training's own."""
+    return _patient_group(dist.group.WORLD)
+
+
+@cache
+def _patient_group(world: object) -> Any:
+    return dist.new_group(backend="gloo", timeout=PATIENCE)
 
 
 class _Gather(torch.autograd.Function):

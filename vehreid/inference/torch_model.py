@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from vehreid.devices import has_bf16
+from vehreid.devices import full_precision, has_bf16, usable_device
 from vehreid.errors import InputError
 from vehreid.inference.batches import Images, Pixels
 from vehreid.inference.header import Header, refusal
@@ -38,11 +38,12 @@ class TorchModel(Model):
             network = _restore(self.header, weights)
         except InputError as error:
             raise refusal(path, error) from None
-        self.device = _usable(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        self.device = usable_device(device)
         self.network = network.to(self.device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
         heavy = sum(map(torch.numel, weights.values())) >= WEIGHTS_WORTH_16_BITS
         # Never fp16, in which a model that was trained without it can overflow.
         self.in_bf16 = heavy and not exact and has_bf16(self.device)
+        self.exact = exact
 
     def embed_pixels(self, pixels: Pixels, mirror: bool = False) -> Array:
         return self._run(self.network.embed_with_mirror if mirror else self.network, pixels)
@@ -65,7 +66,10 @@ class TorchModel(Model):
     @torch.inference_mode()
     def _run(self, function: Callable[[Tensor], Tensor], pixels: Pixels) -> Array:
         images = to_images(torch.from_numpy(pixels).to(self.device))
-        with torch.autocast(self.device.type, torch.bfloat16) if self.in_bf16 else nullcontext():
+        with (
+            full_precision() if self.exact else nullcontext(),
+            torch.autocast(self.device.type, torch.bfloat16) if self.in_bf16 else nullcontext(),
+        ):
             return function(images).float().cpu().numpy()
 
 
@@ -94,10 +98,3 @@ def _build(header: Header) -> Embedder:
     if header.kind not in _VAMI_KINDS:
         raise InputError(f"this version of vehreid knows no model of kind {header.kind!r}")
     return _VAMI_KINDS[header.kind](header.model)
-
-
-def _usable(device: str) -> torch.device:
-    try:
-        return torch.empty(0, device=device).device
-    except (RuntimeError, AssertionError) as error:  # the latter from a build without CUDA
-        raise InputError(f"The device {device!r} cannot be used: {error}") from None

@@ -31,7 +31,7 @@ def save_results(
             vectors["mirrored"] = model.embed_with_mirror(batch.inputs)
         return vectors
 
-    found = runner.image_batches().collect(table.test, embed, "Scoring")
+    found = runner.image_batches().results_of(table.test, embed, "Scoring").on_first_rank()
     if rank() != 0:
         return
     write_model(

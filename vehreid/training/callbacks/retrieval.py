@@ -47,7 +47,7 @@ class RetrievalScores(Callback):
         self.results.update(batch.rows, outputs)
 
     def on_validation_epoch_end(self, trainer: Trainer, stage: LightningModule) -> None:
-        results = self.results.compute()
+        results = self.results.on_first_rank()
         self.results.reset()
         self.scores = from_first(self._score(results) if rank() == 0 else {})
         stage.log_dict(self.scores, sync_dist=True, reduce_fx="max")

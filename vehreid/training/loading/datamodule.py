@@ -10,6 +10,7 @@ from torch import Tensor
 
 from vehreid.console import track
 from vehreid.data.sampling import BatchShape, Rows, ViewSampler, epoch_batches
+from vehreid.devices import full_precision
 from vehreid.distributed import world_size
 from vehreid.training.loading.augment import DRAWS, augment
 from vehreid.training.loading.gathering import RowResults
@@ -36,18 +37,25 @@ class ImageBatches(LightningDataModule):
         plans = [{"rows": batch, "mirrored": np.zeros(size, dtype=bool)} for batch in batches]
         return Loader(len(plans), lambda: iter(plans), self._load, self.device)
 
-    @torch.inference_mode()
     def collect(
         self, rows: Rows, function: Callable[[Batch], dict[str, Tensor]], description: str
     ) -> dict[str, Tensor]:
         """What `function` gives for these ascending rows, on every rank, in float32."""
+        return self.results_of(rows, function, description).on_all_ranks()
+
+    @torch.inference_mode()
+    @full_precision()
+    def results_of(
+        self, rows: Rows, function: Callable[[Batch], dict[str, Tensor]], description: str
+    ) -> RowResults:
+        """The same, still spread over the ranks."""
         results = RowResults()
         for loaded in track(self.in_order(rows), description):
             batch = self.on_after_batch_transfer(
                 self.transfer_batch_to_device(loaded, self.device, 0)
             )
             results.update(batch.rows, function(batch))
-        return results.compute()
+        return results
 
     def on_after_batch_transfer(self, batch: dict[str, Tensor], dataloader_idx: int = 0) -> Batch:
         labels = {name: batch[name] for name in self.table.labels}

@@ -1,35 +1,53 @@
 """Per-image results, gathered from all batches and ranks."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 
 import numpy as np
 import torch
 from torch import Tensor
-from torchmetrics import Metric
-from torchmetrics.utilities import dim_zero_cat
+
+from vehreid.distributed import copies_from_first, from_all, rank, shares_at_first
 
 
-class RowResults(Metric):
-    """`compute` gives each row's results once, in row order, however batches were padded."""
+class RowResults:
+    """Gives each row's results once, in row order, however batches were padded.
 
-    full_state_update = False
-    rows: list[Tensor]
+    All ranks must ask for the results, and in the same way.
+    """
 
     def __init__(self) -> None:
-        super().__init__(compute_with_cache=False)
-        self.names: list[str] = []
-        self.add_state("rows", [], dist_reduce_fx="cat")
+        self.rows: list[Tensor] = []
+        self.values: dict[str, list[Tensor]] = defaultdict(list)
 
     def update(self, rows: Tensor, results: Mapping[str, Tensor]) -> None:
         # Kept on the host: a large test set's embeddings would crowd training off a GPU.
         self.rows.append(rows.cpu())
         for name, values in results.items():
-            if name not in self.names:
-                self.names.append(name)
-                self.add_state(name, [], dist_reduce_fx="cat")
-            getattr(self, name).append(values.cpu())
+            self.values[name].append(values.detach().cpu())
 
-    def compute(self) -> dict[str, Tensor]:
-        _, once = np.unique(dim_zero_cat(self.rows).numpy(), return_index=True)
-        order = torch.from_numpy(once)
-        return {name: dim_zero_cat(getattr(self, name))[order] for name in self.names}
+    def reset(self) -> None:
+        self.rows.clear()
+        self.values.clear()
+
+    def on_first_rank(self) -> dict[str, Tensor]:
+        """The other ranks get an empty dictionary, and never hold more than their own share."""
+        rows = from_all(torch.cat(self.rows).numpy())
+        _, first_seen, places = np.unique(
+            np.concatenate(rows), return_index=True, return_inverse=True
+        )
+        is_first = torch.from_numpy(first_seen[places] == np.arange(len(places)))
+        kept = is_first.split([len(share) for share in rows])  # for each rank
+        places_of = torch.from_numpy(places)[is_first].split([int(k.sum()) for k in kept])
+
+        joined = {}
+        for name, batches in self.values.items():
+            own = torch.cat(batches)[kept[rank()]]
+            if rank() == 0:
+                joined[name] = own.new_empty(len(first_seen), *own.shape[1:])
+            for number, share in enumerate(shares_at_first(own, [len(p) for p in places_of])):
+                joined[name][places_of[number]] = share
+        return joined
+
+    def on_all_ranks(self) -> dict[str, Tensor]:
+        return copies_from_first(self.on_first_rank())

@@ -1,8 +1,6 @@
 """Loading batches ahead of the step that needs them."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -11,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from vehreid.distributed import rank, world_size
+from vehreid.prefetch import prefetched
 
 Plan = dict[str, NDArray[Any]]  # arrays with an entry for each image of the global batch
 
@@ -36,14 +35,7 @@ class Loader:
         return self.length
 
     def __iter__(self) -> Iterator[dict[str, Tensor]]:
-        loading: deque[Future[dict[str, Tensor]]] = deque()
-        with ThreadPoolExecutor(1) as thread:
-            for plan in self.plans():
-                loading.append(thread.submit(self._tensors, plan))
-                if len(loading) > PREFETCHED:
-                    yield loading.popleft().result()
-            while loading:
-                yield loading.popleft().result()
+        yield from prefetched(self._tensors, self.plans(), PREFETCHED)
 
     def _tensors(self, plan: Plan) -> dict[str, Tensor]:
         share = {name: np.split(array, world_size())[rank()] for name, array in plan.items()}
