@@ -1,1 +1,1 @@
-name: csv
+csv: true

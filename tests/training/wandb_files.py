@@ -43,7 +43,8 @@ def offline_runs(folder):
         }
 
     runs = []
-    for file in sorted(folder.glob("**/offline-run-*/*.wandb")):
+    files = folder.glob("**/offline-run-*/*.wandb")
+    for file in sorted(files, key=lambda file: file.stat().st_mtime_ns):
         runs.append(run := Run())
         for record in records(file):
             match record.WhichOneof("record_type"):

@@ -20,7 +20,7 @@ from vehreid.config import parse
 from vehreid.errors import InputError
 from vehreid.fingerprint import digest
 from vehreid.training.job import Job, Sweep
-from vehreid.training.tracking.settings import WandbConfig
+from vehreid.training.tracking.settings import parse_logger
 from vehreid.training.tracking.wandb_run import reporting_refusal
 
 OmegaConf.register_new_resolver("expanduser", os.path.expanduser, replace=True)
@@ -37,13 +37,9 @@ class SaveSweep(Callback):
 
 def typed_job(config: DictConfig, sweep: Sweep | None = None) -> Job:
     values = _plain_values(config)
-    logger = (
-        parse(WandbConfig, values["logger"])
-        if values.get("logger", {}).get("name") == "wandb"
-        else None
-    )
+    logger = parse_logger(values.get("logger"))
     with reporting_refusal(logger, sweep):
-        return parse(Job, values | {"sweep": sweep})
+        return parse(Job, values | {"sweep": sweep, "logger": logger})
 
 
 def _plain_values(config: DictConfig) -> dict[str, Any]:

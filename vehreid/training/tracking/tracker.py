@@ -1,98 +1,166 @@
-"""What a job logs: history.csv always, and a W&B run unless `logger=csv`."""
+"""What a job logs: history.csv always, and whatever loggers its settings choose."""
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
-import wandb
 from numpy.typing import NDArray
+from PIL.Image import Image
 from pytorch_lightning.loggers import Logger
+from pytorch_lightning.utilities import rank_zero_only
 
 from vehreid import files
 from vehreid.data.records import Dataset
-from vehreid.distributed import rank
-from vehreid.inference.evaluation import EvaluationConfig
+from vehreid.distributed import from_first, rank
 from vehreid.inference.model import load
-from vehreid.job_files import HISTORY, MODEL
+from vehreid.job_files import HISTORY, LOGS, MODEL
 from vehreid.report.pictures import attention_picture, matches_picture
 from vehreid.report.queries import Queries
 from vehreid.training.chain.link import Row
 from vehreid.training.job import Job
 from vehreid.training.job_folder import JobFolder
-from vehreid.training.tracking.settings import WandbConfig
-from vehreid.training.tracking.wandb_run import wandb_run
-
-log = logging.getLogger(__name__)
+from vehreid.training.launch.signals import on_abrupt_exit
+from vehreid.training.tracking.destination import Destination, Result
+from vehreid.training.tracking.folders import Csv, TensorBoard
+from vehreid.training.tracking.journal import Journal
+from vehreid.training.tracking.own import OwnLogger
+from vehreid.training.tracking.wandb_run import cause_of, start_run
 
 PICTURED_QUERIES = 8
 Embeddings = NDArray[np.float32]
 
 
 class Tracker:
-    def __init__(self, folder: JobFolder) -> None:
-        self.folder = folder
+    """Every rank has one. Only that of rank 0 opens its destinations and writes."""
+
+    def __init__(
+        self, job: Job, folder: JobFolder, destinations: list[Destination], journal: Journal | None
+    ) -> None:
+        self.job, self.folder, self.destinations, self.journal = job, folder, destinations, journal
         self.history: dict[str, list[Row]] = {}
+        self._opened: dict[Destination, str] = {}  # each with the name of its log
+        self._latest_step: dict[str, int] = {}
+        self._closing = threading.Lock()
+
+    def open(self) -> None:
+        if self.journal:
+            for destination in self.destinations:
+                self._opened[destination] = destination.open(self.journal.token)
 
     def loggers(self, stage: str) -> list[Logger]:
-        """For that stage's Trainer."""
-        return []
+        """For that stage's Trainer. Ask when it is about to train: stages may share a logger."""
+        loggers = [destination.logger(stage) for destination in self.destinations]
+        # Callbacks need each logger to be of its own class, so its methods are replaced, and it is
+        # not wrapped. A Trainer would finalise it at the end of the first stage.
+        for destination, logger in zip(self.destinations, loggers, strict=True):
+            vars(logger)["log_metrics"] = partial(self._log_step, destination, stage)
+            vars(logger)["finalize"] = lambda status: None
+        return loggers
 
     def log_epochs(self, stage: str, rows: list[Row]) -> None:
         """`rows` is the stage's whole history so far, which earlier runs may have made."""
+        news = rows[len(self.history.get(stage, ())) :]
         self.history[stage] = list(rows)
         if rank() == 0:
             named = ({"stage": name} | row for name, rows in self.history.items() for row in rows)
             files.write_csv(self.folder.path / HISTORY, named)
+        for destination in list(self._opened):
+            held = destination.epochs_held(stage)
+            for row in news:
+                epoch = int(row["epoch"])
+                with self._once(destination, f"{stage}/epochs", {"row": row}, epoch) as new:
+                    if new if held is None else epoch > held:
+                        destination.log_epoch(stage, row)
 
     def log_result(
         self, metrics: dict[str, Any], dataset: Dataset, query: Embeddings, gallery: Embeddings
     ) -> None:
-        """The job's folder has the result already."""
+        pictures = partial(self._pictures, dataset, query, gallery)
+        for destination in list(self._opened):
+            with self._once(destination, "result", {"metrics": metrics}, 0) as new:
+                destination.log_result(Result(metrics, self.folder.path / MODEL, pictures, not new))
 
+    def close(self, error: str | None) -> None:
+        """Any thread may call it. A second call waits for the first to end."""
+        with self._closing, ExitStack() as closes:  # all are closed even if one fails
+            for destination in self._opened:
+                closes.callback(destination.close, error)
+            self._opened = {}
 
-class WandbTracker(Tracker):
-    def __init__(
-        self, folder: JobFolder, config: WandbConfig, evaluation: EvaluationConfig, run: wandb.Run
+    def _log_step(
+        self,
+        destination: Destination,
+        stage: str,
+        metrics: Mapping[str, Any],
+        step: int | None = None,
     ) -> None:
-        super().__init__(folder)
-        self.config, self.evaluation, self.run = config, evaluation, run
+        if destination not in self._opened:
+            return
+        if step is None:  # as from `log_image`
+            destination.log_step(stage, metrics, self._latest_step.get(stage, 0))
+            return
+        self._latest_step[stage] = step = int(step)
+        with self._once(destination, f"{stage}/steps", metrics, step) as new:
+            if new:
+                destination.log_step(stage, new, step)
 
-    def log_epochs(self, stage: str, rows: list[Row]) -> None:
-        if stage not in self.history:
-            self.run.define_metric(f"{stage}/*", step_metric=f"{stage}/epoch")
-        for row in rows[len(self.history.get(stage, ())) :]:
-            self.run.log({f"{stage}/{name}": value for name, value in row.items()})
-        super().log_epochs(stage, rows)
+    @contextmanager
+    def _once(
+        self, destination: Destination, series: str, values: Mapping[str, Any], step: int
+    ) -> Iterator[dict[str, Any]]:
+        """Yield the values that earlier runs have not logged, and then note them as logged."""
+        assert self.journal
+        series = f"{self._opened[destination]}/{series}"
+        yield (new := self.journal.unlogged(series, values, step))
+        if new:
+            self.journal.note(series, new, step)
 
-    def log_result(
-        self, metrics: dict[str, Any], dataset: Dataset, query: Embeddings, gallery: Embeddings
-    ) -> None:
-        self.run.define_metric("cmc/*", step_metric="cmc/rank")
-        for place, share in enumerate(metrics["cmc"], start=1):
-            self.run.log({"cmc/rank": place, "cmc/matched": share})
-        self.run.summary.update({name: value for name, value in metrics.items() if name != "cmc"})
-        if self.config.log_images:
-            self._log_pictures(Queries(dataset, query, gallery, self.evaluation))
-        if self.config.log_model:
-            self.run.log_artifact(self.folder.path / MODEL, f"model-{self.run.id}", type="model")
-
-    def _log_pictures(self, queries: Queries) -> None:
+    def _pictures(
+        self, dataset: Dataset, query: Embeddings, gallery: Embeddings
+    ) -> dict[str, Image]:
+        queries = Queries(dataset, query, gallery, self.job.evaluation)
         rankings = queries.evenly_spaced(PICTURED_QUERIES)
         pictures = {"top_matches": matches_picture(rankings)}
         paths = [ranking.query.path for ranking in rankings]
         maps = load(self.folder.path / MODEL, "cpu").attention_maps(paths)
         if maps.size:
             pictures["attention"] = attention_picture(paths, maps)
-        self.run.log({name: wandb.Image(picture) for name, picture in pictures.items()})
+        return pictures
 
 
 @contextmanager
 def open_tracker(job: Job, folder: JobFolder) -> Iterator[Tracker]:
-    if rank() != 0 or not isinstance(job.logger, WandbConfig):
-        yield Tracker(folder)
-        return
-    with wandb_run(job.logger, job.sweep, folder.path, job.resolved(), folder.key) as run:
-        log.info("W&B: %s", "offline" if run.offline or run.disabled else run.url)
-        yield WandbTracker(folder, job.logger, job.evaluation, run)
+    """All ranks enter."""
+    rank_zero_only.rank = rank()  # which Lightning learns only when a fit on several ranks starts
+    logs = folder.path / LOGS
+    journal = Journal(logs, folder.key, anew=bool(job.retrain)) if rank() == 0 else None
+    version = from_first(journal.version if journal else 0)
+    tracker = Tracker(job, folder, list(_destinations(job, folder, version)), journal)
+    with on_abrupt_exit(tracker.close):
+        try:
+            tracker.open()
+            yield tracker
+        except BaseException as error:
+            tracker.close(cause_of(error))
+            raise
+        tracker.close(None)
+
+
+def _destinations(job: Job, folder: JobFolder, version: int) -> Iterator[Destination]:
+    """The first is what callbacks get as `trainer.logger`."""
+    config, logs = job.logger, folder.path / LOGS
+    settings = job.resolved()
+    del settings["logger"]  # which may hold another service's key
+    if config.wandb:
+        from vehreid.training.tracking.wandb_logs import Wandb
+
+        yield Wandb(config, logs, partial(start_run, config, job.sweep, folder.path, settings))
+    for setting, component in config.own.items():
+        yield OwnLogger(setting, component, logs, settings)
+    if config.tensorboard:
+        yield TensorBoard(logs, version)
+    if config.csv:
+        yield Csv(logs, version)

@@ -1,87 +1,170 @@
-"""Opening and closing a job's W&B run."""
+"""Opening and closing a job's W&B run. wandb itself is imported when a run opens."""
 
+import logging
 import secrets
+import ssl
+import threading
+import urllib.error
+import urllib.request
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from http.client import HTTPException
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import wandb
-
-from vehreid import files
 from vehreid.errors import InputError
 from vehreid.fingerprint import digest
-from vehreid.training.job import Sweep
-from vehreid.training.tracking.settings import LoggerConfig, WandbConfig
+from vehreid.training.tracking.settings import LoggerConfig
 
-_TOKEN = "wandb/run-token"
+if TYPE_CHECKING:
+    import wandb
+
+    from vehreid.training.job import Sweep
+
+log = logging.getLogger(__name__)
+
+DEFAULT_PROJECT = "vehreid"
+LONGEST_NAME = 64
+CONNECT_SECONDS = 5
+FINISH_SECONDS = 60
+FINISH_SECONDS_WITH_MODEL = 600
 
 
-@contextmanager
-def wandb_run(
-    config: WandbConfig,
-    sweep: Sweep | None,
+def start_run(
+    config: LoggerConfig,
+    sweep: "Sweep | None",
     folder: Path,
     settings: Mapping[str, Any],
-    job_key: str | None = None,
-) -> Iterator[wandb.Run]:
-    """A run that is always finished, as failed if anything is raised. It never prompts."""
-    mode = _mode(config)
-    swept = sweep.swept.items() if sweep else ()
+    token: str | None = None,
+) -> "wandb.Run":
+    """It never prompts. With the same `token`, it goes on with the same run.
+
+    `config` comes first, then W&B's own settings (from WANDB_* or its files), then our defaults.
+    """
+    import wandb
+
     try:
+        theirs = wandb.setup().settings
+        mode = _mode(config)
+        # A run is wholly online or wholly offline: a part uploaded later would land out of order.
+        ours = token and digest(token, sweep and sweep.group, mode)
+        patience = FINISH_SECONDS_WITH_MODEL if config.log_model else FINISH_SECONDS
+        swept = [f"{key}={value}" for key, value in sweep.swept.items()] if sweep else []
         run = wandb.init(
-            project=config.project,
+            project=config.project or theirs.project or DEFAULT_PROJECT,
             entity=config.entity,
             mode=mode,
             dir=folder,
-            id=job_key and digest(_token(folder), job_key, sweep and sweep.group),
-            name=" ".join(f"{key}={value}" for key, value in swept) or folder.name,
-            group=sweep.group if sweep else None,
-            job_type=settings.get("stage"),
+            # One id from outside would merge all of a sweep's jobs.
+            id=(None if sweep else theirs.run_id) or ours or secrets.token_hex(6),
+            resume="allow",  # offline too, where it makes `wandb sync` append
+            name=_bounded(" ".join(filter(None, [theirs.run_name, *swept])) or folder.name),
+            group=theirs.run_group or (_bounded(sweep.group) if sweep else None),
+            job_type=theirs.run_job_type or settings.get("stage"),
             config=dict(settings),
-            settings=wandb.Settings(silent=True, console="off", save_code=False),
-            resume="allow" if mode == "online" else None,
+            settings=wandb.Settings(
+                silent=True,
+                console="off",
+                save_code=False,
+                finish_timeout=theirs.finish_timeout or patience,
+                finish_timeout_raises=True,
+            ),
         )
-    except wandb.Error as error:
-        raise InputError(
-            f"W&B did not start: {error}\nTry logger.mode=offline. If you deleted this job's "
-            f"run, remove {folder / _TOKEN} to get a new one."
-        ) from error
-    try:
-        yield run
-    except BaseException as error:
-        run.summary["error"] = f"{type(error).__name__}: {error}"
-        run.finish(exit_code=1)
+    except InputError:
         raise
-    run.finish()
+    except (wandb.Error, ValueError) as error:
+        raise InputError(
+            f"W&B did not start: {error}\nTry logger.mode=offline. If you deleted this job's run, "
+            "give it another output_dir to get a new one. Its stored stages will be reused."
+        ) from error
+    del run.summary["error"]  # of the run that this one resumes
+    return run
+
+
+def finish_run(run: "wandb.Run", error: str | None) -> None:
+    """As failed, if there is an `error`."""
+    if error:
+        run.summary["error"] = error
+    folder = Path(run.dir).parent
+    try:
+        run.finish(exit_code=1 if error else 0)
+    except TimeoutError:
+        log.warning("W&B did not take all of the run in time. Later, run: wandb sync %s", folder)
+
+
+def cause_of(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"
 
 
 @contextmanager
-def reporting_refusal(config: LoggerConfig | None, sweep: Sweep | None) -> Iterator[None]:
+def reporting_refusal(config: LoggerConfig | None, sweep: "Sweep | None") -> Iterator[None]:
     """Give a sweep's job that fails before it has a run a failed one, so that the gap shows."""
     try:
         yield
-    except Exception:
-        if sweep and isinstance(config, WandbConfig):
-            with wandb_run(config, sweep, sweep.folder, sweep.swept):
-                raise
+    except Exception as error:
+        if sweep and config and config.wandb:
+            try:
+                finish_run(start_run(config, sweep, sweep.folder, sweep.swept), cause_of(error))
+            except InputError as second:  # which must not hide the first
+                log.warning("%s", second)
         raise
 
 
-def _token(folder: Path) -> str:
-    """Makes a job the same run whenever it is in this folder, and another run elsewhere."""
-    if not (folder / _TOKEN).exists():
-        files.write(folder / _TOKEN, secrets.token_hex(8))
-    return (folder / _TOKEN).read_text(encoding="ascii")
+def _bounded(name: str) -> str:
+    """Long names that begin alike stay apart."""
+    ending = f"~{digest(name)[:6]}"
+    return name if len(name) <= LONGEST_NAME else name[: LONGEST_NAME - len(ending)] + ending
 
 
-def _mode(config: WandbConfig) -> Any:
-    # W&B's own setting comes from WANDB_MODE or `wandb offline`.
-    wanted = wandb.setup().settings.mode if config.mode == "auto" else config.mode
-    if wanted != "online":
+def _mode(config: LoggerConfig) -> Any:
+    import wandb
+
+    theirs = wandb.setup().settings
+    wanted = theirs.mode if config.mode == "auto" else config.mode
+    if wanted in ("offline", "dryrun", "disabled"):
         return wanted
-    if wandb.login(prompt=False, verify=False):
-        return "online"
-    if config.mode == "online":
-        raise InputError("logger.mode=online needs `wandb login` or WANDB_API_KEY.")
-    return "offline"
+    if not _logged_in():
+        if config.mode == "online":
+            raise InputError("logger.mode=online needs `wandb login` or WANDB_API_KEY.")
+        return "offline"
+    if not _answers(theirs.base_url):
+        if config.mode == "online":
+            raise InputError(f"logger.mode=online, but {theirs.base_url} cannot be reached.")
+        log.warning("W&B cannot be reached at %s, so this run is offline.", theirs.base_url)
+        return "offline"
+    return wanted
+
+
+def _logged_in() -> bool:
+    import wandb
+
+    # Offline, `login` always says no. Unless silent, it waits for the server to name the user.
+    theirs = wandb.setup().settings
+    before = theirs.mode, theirs.silent
+    theirs.mode, theirs.silent = "online", True
+    try:
+        return wandb.login(prompt=False, verify=False)
+    finally:
+        theirs.mode, theirs.silent = before
+
+
+def _answers(url: str) -> bool:
+    """W&B's own client would retry for 90 seconds, and then raise what it raises for a refusal."""
+    answered = threading.Event()
+
+    def ask() -> None:
+        try:
+            urllib.request.urlopen(f"{url}/graphql", timeout=CONNECT_SECONDS).close()
+        except urllib.error.HTTPError as refusal:
+            if refusal.code in (502, 503, 504):  # from a proxy or a gateway that got no further
+                return
+        except (OSError, HTTPException) as error:
+            # W&B's client has certificates of its own, and may accept this one.
+            if not isinstance(getattr(error, "reason", None), ssl.SSLCertVerificationError):
+                return
+        answered.set()
+
+    asking = threading.Thread(target=ask, daemon=True)  # no timeout covers the look-up of a name
+    asking.start()
+    asking.join(CONNECT_SECONDS)
+    return answered.is_set()
