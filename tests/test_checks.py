@@ -12,6 +12,7 @@ from vehreid.data.readers import hold_out, published, read_dataset
 from vehreid.data.readers.published import Counts
 from vehreid.data.records import Records
 from vehreid.errors import InputError
+from vehreid.scoring.labels import Truth
 
 
 @pytest.fixture
@@ -104,24 +105,35 @@ def test_an_identical_file_is_fatal_except_in_a_released_benchmark(tmp_path, che
     assert check(replace(dataset, train=Records.join([dataset.train, dataset.query]))).fatal
 
 
-def test_a_copy_of_a_query_is_fatal_unless_the_camera_rule_ignores_it(dataset, check):
-    original, copy = dataset.gallery.path[:2]
-    shutil.copy(original, copy)
+def test_a_copy_of_a_query_is_fatal_unless_it_is_junk(dataset, check):
+    original, same_track, other_camera = dataset.gallery.path[:3]
+    shutil.copy(original, same_track)
     assert not check(dataset).fatal
-    for report in (
-        check(dataset, protocol="camera_free"),
-        check(with_test(dataset, camera=[""] * 24)),
-    ):
-        assert messages(report, fatal=True)["copies"].endswith(f"(1):\n  {original} = {copy}")
+    assert not check(dataset, protocol="camera_free").fatal
+    report = check(with_test(dataset, track=[""] * 24), protocol="camera_free")
+    assert messages(report, fatal=True)["copies"].endswith(f"(1):\n  {original} = {same_track}")
+    shutil.copy(original, other_camera)
+    found = messages(check(dataset), fatal=True)["copies"]
+    assert found.endswith(f"(1):\n  {original} = {other_camera}")
 
 
-def test_a_copy_within_the_validation_set_is_a_warning(dataset, check):
+def test_a_copy_within_the_validation_set_is_fatal_for_training(dataset, check):
     dataset = hold_out(dataset, 0.25, seed=0)
-    original, copy = dataset.val.path[:2]
+    original, _, copy = dataset.val.path[:3]
     shutil.copy(original, copy)
-    assert "validation_copies" not in messages(check(dataset), fatal=False)  # the same camera
-    found = messages(check(dataset, protocol="camera_free"), fatal=False)
+    found = messages(check(dataset), fatal=True)
     assert found["validation_copies"].endswith(f"(1):\n  {original} = {copy}")
+    assert not check(dataset, training=False).fatal
+
+
+def test_identical_frames_are_never_listed_in_pairs(dataset, check, tmp_path, monkeypatch):
+    listed, pairs = [], Truth.pairs
+    monkeypatch.setattr(Truth, "pairs", lambda *args: listed.append(pairs(*args)) or listed[-1])
+    paths = [shutil.copy(dataset.gallery.path[0], f"{tmp_path}/{row}.jpg") for row in range(500)]
+    frames = Records.from_columns(paths, ["parked"] * 500, camera=np.arange(500) % 2)
+    found = messages(check(replace(dataset, query=frames, gallery=frames)), fatal=True)
+    assert found["copies"].endswith(f"(1):\n  {paths[0]} = {paths[1]}")
+    assert sum(len(each.query) for each in listed) <= 500
 
 
 def test_one_camera_leaves_no_match(dataset, check):

@@ -138,7 +138,8 @@ def test_the_fingerprint_covers_every_label_split_and_order(tmp_path):
         replace(dataset, roads=None),
         replace(dataset, protocol="vehicleid"),
     ]
-    for name, column in train.columns().items():
+    labels = {name: column for name, column in train.columns().items() if name != "burst"}
+    for name, column in labels.items():
         other = column + 1 if column.dtype.kind in "if" else np.full(len(train), train.path[0])
         changed.append(replace(dataset, train=replace(train, **{name: other})))
     fingerprints = {dataset_fingerprint(each, tmp_path) for each in [dataset, *changed]}

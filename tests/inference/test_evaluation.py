@@ -42,6 +42,7 @@ BARE = Records.from_columns(RECORDS.path, IDS)
 ROADS = Roads(("2", "0", "1"), np.array([[0, 1, 5], [1, 0, 2], [5, 2, 0.0]]))
 DISTANCES = squared_distances(POINTS, POINTS)
 MATCH, JUNK = masks(IDS, IDS, CAMERAS, CAMERAS)
+OWN_TRACK = TRACKS[:, None] == TRACKS
 ITSELF = np.eye(IMAGES, dtype=bool)
 
 
@@ -66,16 +67,18 @@ def map_counting(counted):
     ("records", "protocol", "junk"),
     [
         (RECORDS, "image_to_image", JUNK),
-        (RECORDS, "camera_free", ITSELF),
+        (RECORDS, "camera_free", OWN_TRACK),
+        (replace(RECORDS, track=BARE.track), "camera_free", ITSELF),
+        (replace(RECORDS, camera=BARE.camera), "image_to_image", OWN_TRACK),
         (BARE, "image_to_image", ITSELF),
         (
             replace(RECORDS, camera=np.where(CAMERAS == 0, "", RECORDS.camera)),
             "image_to_image",
-            ITSELF | (JUNK & (CAMERAS != 0)),
+            OWN_TRACK | (JUNK & (CAMERAS != 0)),
         ),
     ],
 )
-def test_junk_is_the_same_image_or_the_same_known_camera(records, protocol, junk):
+def test_junk_is_the_same_image_track_or_known_camera(records, protocol, junk):
     assert_same(score(records, protocol), brute_force(DISTANCES, MATCH, junk))
 
 
@@ -188,6 +191,22 @@ def test_queries_without_a_match_are_counted_not_scored():
         count_unmatched(RECORDS, RECORDS[kept], "image_to_image") == expected["unmatched_queries"]
     )
     assert count_unmatched(RECORDS, RECORDS[:0], "image_to_image") == IMAGES
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_unmatched_queries_are_those_whose_every_pair_is_junk(seed):
+    ids, cameras, tracks = np.random.default_rng(seed).integers([[12], [3], [3]], size=(3, 30))
+    tracks = np.where(tracks, tracks + 3 * cameras, 0)
+    named = {
+        "camera": np.where(cameras, cameras.astype(str), ""),
+        "track": np.where(tracks, tracks.astype(str), ""),
+    }
+    records = Records.from_columns(RECORDS.path[:30], ids, **named)
+    junk = np.eye(30, dtype=bool)
+    for label in (cameras, tracks):
+        junk |= (label[:, None] == label) & (label > 0)
+    unmatched = ~((ids[:, None] == ids) & ~junk)[:20, 10:].any(axis=1)
+    assert count_unmatched(records[:20], records[10:], "image_to_image") == unmatched.sum()
 
 
 ONE_CAMERA = RECORDS[CAMERAS == 0]

@@ -6,9 +6,15 @@ from pathlib import Path
 
 from vehreid.checks import files, labels, leaks
 from vehreid.checks.report import SPLITS, CheckReport, Problem
+from vehreid.data.digests import readable_digests
 from vehreid.data.readers.published import Counts, count, published_counts
 from vehreid.data.records import Dataset
-from vehreid.inference.evaluation import EvaluationConfig, require_scorable
+from vehreid.inference.evaluation import (
+    SPLIT_NAMES,
+    EvaluationConfig,
+    held_out_splits,
+    require_scorable,
+)
 
 __all__ = ["CheckReport", "Problem", "check_dataset", "require_sound"]
 
@@ -33,7 +39,7 @@ def check_dataset(
     found = counts | {"train": Counts(train.images + val.images, train.vehicles + val.vehicles)}
 
     paths = [path for records in splits.values() for path in records.path.tolist()]
-    digests, unreadable = files.read_files(list(dict.fromkeys(paths)), cache_dir)
+    digests, unreadable = readable_digests(list(dict.fromkeys(paths)), cache_dir)
     if not training:
         scored = {*dataset.query.path.tolist(), *dataset.gallery.path.tolist()}
         unreadable = {path: cause for path, cause in unreadable.items() if path in scored}
@@ -41,19 +47,17 @@ def check_dataset(
     if decode_images:
         problems += files.corrupt_images(list(digests))
 
-    leaked = [
-        *leaks.shared_between_splits(dataset, digests),
-        *leaks.copies_of_queries(dataset, digests, protocol),
-    ]
+    scored_splits = held_out_splits(dataset if training else dataset.test_only())
+    leaked = list(leaks.shared_between_splits(dataset, digests))
+    for split in scored_splits:
+        leaked += leaks.copies_of_queries(dataset, split, digests, protocol)
     problems += map(_excused, leaked) if _is_as_released(found, published) else leaked
 
     problems += labels.unpublished_counts(found, published)
     problems += labels.similar_ids(splits.values())
-    problems += labels.unmatched_queries("test", dataset.query, dataset.gallery, protocol)
+    for split, records in scored_splits.items():
+        problems += labels.unmatched_queries(SPLIT_NAMES[split], *records, protocol)
     if training:
-        if len(dataset.val):
-            problems += labels.unmatched_queries("validation", dataset.val, dataset.val, protocol)
-            problems += leaks.copies_in_validation(dataset.val, digests, protocol)
         problems += labels.unfilled_batch(dataset.train)
         problems += labels.missing_viewpoints(dataset.train)
 

@@ -3,24 +3,10 @@
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from vehreid.checks.report import Problem, listing
-from vehreid.data.digests import UnreadableFilesError, file_digests
 from vehreid.data.images import decode
 from vehreid.errors import InputError
-
-
-def read_files(paths: list[str], cache_dir: Path) -> tuple[dict[str, bytes], dict[str, str]]:
-    """The digest of each readable file, and the cause for each of the others."""
-    unreadable: dict[str, str] = {}
-    while True:
-        readable = [path for path in paths if path not in unreadable]
-        try:
-            digests = file_digests(readable, cache_dir).tolist()
-            return dict(zip(readable, digests, strict=True)), unreadable
-        except UnreadableFilesError as error:
-            unreadable |= error.causes
 
 
 def missing_images(unreadable: dict[str, str]) -> Iterator[Problem]:

@@ -58,7 +58,10 @@ def unmatched_queries(
         if count_unmatched(query, gallery, "camera_free") < unmatched:
             message += " Matches from a query's own camera count only under camera_free."
         else:
-            message += " Their vehicles have no other image in the gallery."
+            message += (
+                " The gallery has no other sighting of their vehicles: frames of a query's own "
+                "track, and images nearly identical to it, do not count."
+            )
         yield Problem("unmatched_queries", message, fatal=unmatched == len(query))
 
 

@@ -1,11 +1,22 @@
 """Ways in which the answers reach a model, so that it scores too well."""
 
-from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations
 
+import numpy as np
+
 from vehreid.checks.report import Problem, listing
-from vehreid.data.records import Dataset, Records
+from vehreid.data.records import Dataset
+from vehreid.inference.evaluation import held_out_splits, retrieval_labels
+from vehreid.scoring.labels import Truth, encode
+from vehreid.scoring.passages import both
+from vehreid.scoring.protocols import without_cameras
+
+_COPIES = {
+    "test": ("copies", "Queries that would match a copy of themselves"),
+    "val": ("validation_copies", "Validation images that would match a copy of themselves"),
+}
 
 
 def shared_between_splits(dataset: Dataset, digests: dict[str, bytes]) -> Iterator[Problem]:
@@ -31,39 +42,25 @@ def shared_between_splits(dataset: Dataset, digests: dict[str, bytes]) -> Iterat
 
 
 def copies_of_queries(
-    dataset: Dataset, digests: dict[str, bytes], protocol: str
+    dataset: Dataset, split: str, digests: dict[str, bytes], protocol: str
 ) -> Iterator[Problem]:
-    if pairs := _copies(dataset.query, dataset.gallery, digests, protocol):
-        title = "Queries that would match a copy of themselves"
-        yield Problem("copies", listing(title, pairs), fatal=True)
-
-
-def copies_in_validation(
-    val: Records, digests: dict[str, bytes], protocol: str
-) -> Iterator[Problem]:
-    """Never fatal, since the test scores stay true whichever epoch is picked."""
-    if pairs := _copies(val, val, digests, protocol):
-        title = "Validation images that would match a copy of themselves, and raise val_mAP"
-        yield Problem("validation_copies", listing(title, pairs), fatal=False)
-
-
-def _copies(
-    query: Records, gallery: Records, digests: dict[str, bytes], protocol: str
-) -> list[str]:
-    """Queries that would score by finding a copy of themselves, each with its copy."""
-    twins = defaultdict(list)
-    for path, photo, vehicle, camera in _sightings(gallery):
-        twins[digests.get(path, path), vehicle].append((path, photo, camera))
-    by_camera = protocol in ("image_to_image", "image_to_track")
-    pairs = {
-        " = ".join(sorted([path, twin]))
-        for path, photo, vehicle, camera in _sightings(query)
-        for twin, twin_photo, twin_camera in twins[digests.get(path, path), vehicle]
-        if twin_photo != photo and not (by_camera and camera and camera == twin_camera)
-    }
-    return sorted(pairs)
-
-
-def _sightings(records: Records) -> Iterator[tuple[str, str, str, str]]:
-    labels = records.vehicle.tolist(), records.camera.tolist()
-    return zip(records.path.tolist(), records.photos(), *labels, strict=True)
+    """Identical files that the labels call different sightings. Each is listed once."""
+    query, gallery = held_out_splits(dataset)[split]
+    paths = query.path.tolist() + gallery.path.tolist()
+    contents = encode([digests.get(path, path) for path in paths])
+    if contents.max(initial=-1) + 1 == len(set(paths)):
+        return
+    # If only identical files count as one vehicle, a query's matches are its copies.
+    of_query, of_gallery = retrieval_labels(query, gallery)
+    twins = both(np.concatenate([of_query.vehicle, of_gallery.vehicle]), contents)
+    of_query = replace(of_query, vehicle=twins[: len(query)])
+    of_gallery = replace(of_gallery, vehicle=twins[len(query) :])
+    truth = Truth(without_cameras(of_query) if protocol == "camera_free" else of_query, of_gallery)
+    rows = np.flatnonzero(truth.has_match())
+    pairs = []
+    for row in rows[np.unique(twins[rows], return_index=True)[1]].tolist():
+        _, columns, is_match = truth.pairs(slice(row, row + 1))
+        pairs.append(f"{query.path[row]} = {gallery.path[columns[is_match][0]]}")
+    if pairs:
+        kind, title = _COPIES[split]
+        yield Problem(kind, listing(title, sorted(pairs)), fatal=True)

@@ -39,7 +39,7 @@ class DatasetOptions:
     seed: Seed = 0
     cache_dir: CacheDir = DEFAULT_CACHE
 
-    def open(self) -> "Dataset":
+    def open(self, protocol: str | None = None) -> "Dataset":
         from vehreid.config import parse
         from vehreid.data.datasets import open_dataset
         from vehreid.data.readers import DatasetConfig
@@ -48,7 +48,7 @@ class DatasetOptions:
         settings = dict(vars(self))
         settings["name"] = settings.pop("dataset") or ("custom" if self.root else "synthetic")
         cache_dir = settings.pop("cache_dir").absolute()
-        return open_dataset(parse(DatasetConfig, settings), SyntheticConfig(), cache_dir)
+        return open_dataset(parse(DatasetConfig, settings), SyntheticConfig(), cache_dir, protocol)
 
 
 def with_dataset_options(command: Callable[..., None]) -> Callable[..., None]:

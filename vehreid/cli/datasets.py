@@ -25,7 +25,7 @@ def check(source: DatasetOptions, protocol: Protocol = None, as_json: AsJson = F
     from vehreid.report.tables import print_check
 
     try:
-        data = source.open()
+        data = source.open(protocol)
         report = check_dataset(data, source.cache_dir, protocol=protocol, decode_images=True)
     except InputError as error:
         report = CheckReport.of_unreadable(error)
@@ -74,7 +74,7 @@ def evaluate(
     }
     config = parse(EvaluationConfig, settings)
     loaded = load(model, device, exact=True)  # so that the scores are the job's own
-    data = source.open()
+    data = source.open(protocol)
     require_sound(data, config, source.cache_dir, training=False)
     require_unseen(loaded.header.trained_on, data.query, data.gallery, cache_dir=source.cache_dir)
     (print_json if as_json else print_scores)(evaluate_model(loaded.embed, data, config))

@@ -3,13 +3,29 @@
 from pathlib import Path
 
 from vehreid.data import synthetic
+from vehreid.data.bursts import with_bursts
 from vehreid.data.readers import DatasetConfig, hold_out, read_dataset, with_viewpoints
+from vehreid.data.readers.published import published_counts
 from vehreid.data.records import Dataset
 from vehreid.data.rendered import rendered
 from vehreid.errors import InputError
 
 
 def open_dataset(
+    config: DatasetConfig,
+    rendering: synthetic.SyntheticConfig,
+    cache_dir: Path,
+    protocol: str | None = None,
+) -> Dataset:
+    """The dataset, ready to be scored under a protocol: by default, its own."""
+    dataset = _labelled(config, rendering, cache_dir)
+    protocol = protocol or dataset.protocol
+    if published_counts(dataset) and protocol == dataset.protocol:
+        return dataset  # a benchmark's protocol stays as it was published
+    return with_bursts(dataset, cache_dir, by_camera=protocol != "camera_free")
+
+
+def _labelled(
     config: DatasetConfig, rendering: synthetic.SyntheticConfig, cache_dir: Path
 ) -> Dataset:
     if config.name != "synthetic":

@@ -53,6 +53,18 @@ def file_digests(paths: Paths, cache_dir: Path | None) -> NDArray[np.bytes_]:
     return np.array([seen[image] for image in images], dtype=KEY)
 
 
+def readable_digests(paths: list[str], cache_dir: Path) -> tuple[dict[str, bytes], dict[str, str]]:
+    """The digest of each readable image, and the cause for each of the others."""
+    unreadable: dict[str, str] = {}
+    while True:
+        readable = [path for path in paths if path not in unreadable]
+        try:
+            digests = file_digests(readable, cache_dir).tolist()
+            return dict(zip(readable, digests, strict=True)), unreadable
+        except UnreadableFilesError as error:
+            unreadable |= error.causes
+
+
 def require_unchanged(paths: Paths, cache_dir: Path | None) -> None:
     """Raise if an image differs from what it was when first seen within `looking_once`."""
     seen = _seen.get({})
@@ -70,6 +82,7 @@ def dataset_fingerprint(dataset: Dataset, cache_dir: Path) -> str:
     splits = [dataset.train, dataset.val, dataset.query, dataset.gallery]
     records = Records.join(splits)
     columns = records.columns()
+    del columns["burst"]  # it follows from the rest
     # A query ignores its own file in the gallery, so which rows share a path matters too.
     first_rows: dict[str, int] = {}
     columns["path"] = np.array(

@@ -27,7 +27,8 @@ class Memo:
 
     def look_up(self, keys: NDArray[np.bytes_]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         """Each key's value, and whether it is known. The others are zero."""
-        table, values = self._load(), np.zeros(len(keys), dtype=self._row["value"])
+        values = np.zeros(len(keys), dtype=self._row["value"])
+        table = self._load() if len(keys) else np.empty(0, dtype=self._row)
         if not len(table):
             return values, np.zeros(len(keys), dtype=bool)
         rows = table[np.searchsorted(table["key"], keys).clip(max=len(table) - 1)]

@@ -24,13 +24,14 @@ class Records:
     track: NDArray[np.str_]
     viewpoint: NDArray[np.int64]  # index into VIEWPOINTS
     time: NDArray[np.float64]  # seconds, or frames: only differences matter
+    burst: NDArray[np.int64]  # shared by a vehicle's near-identical images; no reader gives it
 
     @classmethod
     def from_columns(cls, path: ArrayLike, vehicle: ArrayLike, **labels: ArrayLike) -> Self:
         """Build a table in which the columns left out are unknown."""
         paths = np.asarray(path, dtype=np.str_)
         unknown: dict[str, Any] = dict.fromkeys(("camera", "color", "type", "model", "track"), "")
-        unknown |= {"viewpoint": UNKNOWN, "time": np.nan}
+        unknown |= {"viewpoint": UNKNOWN, "time": np.nan, "burst": UNKNOWN}
         columns = {name: np.full(len(paths), value) for name, value in unknown.items()}
         for name, values in labels.items():
             columns[name] = np.asarray(values, dtype=columns[name].dtype.type)

@@ -166,6 +166,7 @@ def retrieval_labels(
         camera=encode(column("camera")),
         image=encode(query.photos() + gallery.photos()),
         track=encode(column("track")),
+        burst=np.concatenate([query.burst, gallery.burst]),
         viewpoint=np.concatenate([query.viewpoint, gallery.viewpoint]),
         place=np.array([places.get(camera, UNKNOWN) for camera in column("camera")]),
         time=np.concatenate([query.time, gallery.time]),

@@ -52,7 +52,8 @@ class FinishedJob:
         """The images that the job was scored on. `root` is where the dataset has moved to."""
         rendering = parse(SyntheticConfig, self.config["synthetic"])
         try:
-            test_set = open_dataset(self._located(root), rendering, cache_dir).test_only()
+            protocol = self.evaluation.protocol
+            test_set = open_dataset(self._located(root), rendering, cache_dir, protocol).test_only()
             fingerprint = dataset_fingerprint(test_set, cache_dir)
         except InputError as error:
             advice = "\nIf it has moved, give its new place with --root." if not root else ""

@@ -1,16 +1,15 @@
 """What is known about each image, and which gallery images are a query's matches or junk."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vehreid.scoring.distances import Floats, Indices, ranges, spans
+from vehreid.scoring.passages import both, number_passages
 from vehreid.viewpoints import UNKNOWN
-
-QUERIES_AT_ONCE = 128
 
 
 @dataclass(frozen=True)
@@ -19,7 +18,7 @@ class Labels:
 
     vehicle: Indices
     camera: Indices
-    image: Indices  # equal where a query and a gallery row are the same file
+    passage: Indices  # equal for one photo, and for the frames of one pass in front of a camera
     track: Indices
     viewpoint: Indices
     place: Indices  # the camera's row in the table of road distances
@@ -27,8 +26,13 @@ class Labels:
 
     @classmethod
     def from_columns(cls, vehicle: Indices, **known: NDArray[Any]) -> Self:
-        unknown: dict[str, Any] = {f.name: np.full(len(vehicle), UNKNOWN) for f in fields(cls)}
-        return cls(**unknown | {"vehicle": vehicle, "time": np.full(len(vehicle), np.nan)} | known)
+        """Passages are made of `image`, `track` and `burst`, which near-identical images share."""
+        names = "camera", "track", "viewpoint", "place", "image", "burst"
+        columns: dict[str, Any] = dict.fromkeys(names, np.full(len(vehicle), UNKNOWN))
+        columns |= {"time": np.full(len(vehicle), np.nan)} | known
+        frames = columns["track"], columns.pop("burst")
+        passage = number_passages(vehicle, columns["camera"], columns.pop("image"), frames)
+        return cls(vehicle=vehicle, passage=passage, **columns)
 
     def __len__(self) -> int:
         return len(self.vehicle)
@@ -63,7 +67,7 @@ class Pairs(NamedTuple):
 
 
 class Truth:
-    """Each query's vehicle in the gallery. Its own image and its own camera's are junk."""
+    """Each query's vehicle in the gallery. Its own passage and its own camera's images are junk."""
 
     def __init__(self, query: Labels, gallery: Labels) -> None:
         self.query, self.gallery = query, gallery
@@ -76,16 +80,24 @@ class Truth:
         sizes = self._sizes[queries]
         query = np.repeat(np.arange(queries.start, queries.stop), sizes)
         column = self._by_vehicle[ranges(self._starts[queries], sizes)]
-        camera, image = self.query.camera[query], self.query.image[query]
+        camera = self.query.camera[query]
         junk = (camera == self.gallery.camera[column]) & (camera != UNKNOWN)
-        junk |= (image == self.gallery.image[column]) & (image != UNKNOWN)
+        junk |= self.query.passage[query] == self.gallery.passage[column]
         return Pairs(query, column, ~junk)
 
     def has_match(self) -> NDArray[np.bool_]:
-        matched = np.zeros(len(self.query), dtype=bool)
-        for pairs in map(self.pairs, spans(len(self.query), QUERIES_AT_ONCE)):
-            matched[pairs.query[pairs.is_match]] = True
-        return matched
+        """By counting the junk, since a parked vehicle's frames make too many pairs to list."""
+        vehicle, camera, passage = (
+            np.concatenate([getattr(self.query, name), getattr(self.gallery, name)])
+            for name in ("vehicle", "camera", "passage")
+        )
+
+        def sharing(label: Indices) -> Indices:
+            of_query, of_gallery = np.split(both(vehicle, label), [len(self.query)])
+            counts = np.bincount(of_gallery[of_gallery != UNKNOWN], minlength=len(label))
+            return np.where(of_query == UNKNOWN, 0, counts[of_query])
+
+        return self._sizes > sharing(camera) + sharing(passage) - sharing(both(camera, passage))
 
     def matches_and_junk(self) -> Iterator[tuple[Indices, Indices]]:
         for _, columns, is_match in map(self.pairs, spans(len(self.query), 1)):

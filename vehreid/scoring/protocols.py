@@ -31,7 +31,7 @@ class Trial:
     def require_a_match(self) -> None:
         if self.count_unmatched() < len(self.query):
             return
-        cameraless = replace(self, query=_without_cameras(self.query))
+        cameraless = replace(self, query=without_cameras(self.query))
         if not len(self.gallery):
             cause = "the gallery is empty"
         elif not len(self.query):
@@ -46,8 +46,10 @@ class Trial:
                 "ignored. Add images from another camera, or score without cameras (camera_free)"
             )
         else:
-            own = "track" if self.tracks else "image"
-            cause = f"the gallery holds each query's vehicle only in the query's own {own}"
+            cause = (
+                "the gallery holds each query's vehicle only in the query's own image, its own "
+                "track or nearly identical frames. Add images of another sighting of each vehicle"
+            )
         raise InputError(f"No query has a possible match: {cause}.")
 
 
@@ -56,25 +58,25 @@ def plan_trials(protocol: str, query: Labels, gallery: Labels, seed: int = 0) ->
         case "image_to_image":
             return [Trial(query, gallery)]
         case "camera_free":
-            return [Trial(_without_cameras(query), gallery)]
+            return [Trial(without_cameras(query), gallery)]
         case "image_to_track":
             if (gallery.track == UNKNOWN).all():
                 raise InputError("image_to_track needs track labels, and the gallery has none.")
             tracks = Tracks(gallery)
-            return [Trial(tracks.relabel(query), tracks.labels(), tracks=tracks)]
+            return [Trial(query, tracks.labels(), tracks=tracks)]
         case "vehicleid":
             random = np.random.default_rng(seed)
             return [_draw_gallery(query, gallery, random) for _ in range(VEHICLEID_DRAWS)]
     raise InputError(f"Unknown protocol {protocol!r}. Use one of: {', '.join(get_args(Protocol))}.")
 
 
-def _without_cameras(labels: Labels) -> Labels:
+def without_cameras(labels: Labels) -> Labels:
     return replace(labels, camera=np.full(len(labels), UNKNOWN))
 
 
 def _draw_gallery(query: Labels, gallery: Labels, random: np.random.Generator) -> Trial:
-    """One random image of each vehicle is the gallery, and all other images are queries."""
+    """One random image of each vehicle is the gallery, and its other passages are queries."""
     shuffled = random.permutation(len(gallery))
     drawn = shuffled[np.unique(gallery.vehicle[shuffled], return_index=True)[1]]
-    rest = np.flatnonzero((query.image == UNKNOWN) | ~np.isin(query.image, gallery.image[drawn]))
+    rest = np.flatnonzero(~np.isin(query.passage, gallery.passage[drawn]))
     return Trial(query[rest], gallery[drawn], rest, drawn)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from vehreid.scoring.backend import in_threads
 from vehreid.scoring.distances import Distances, EmbeddingDistances, Floats, spans
 from vehreid.scoring.expansion import expand_queries
-from vehreid.scoring.labels import QUERIES_AT_ONCE, Truth
+from vehreid.scoring.labels import Truth
 from vehreid.scoring.metrics import Scores, score_queries
 from vehreid.scoring.protocols import Trial
 from vehreid.scoring.ranking import impostors_ahead
@@ -20,6 +20,7 @@ from vehreid.scoring.spatio_temporal import FusedDistances, Fusion
 from vehreid.scoring.tracks import NearestInTrack
 
 TrackPooling = Literal["nearest", "mean"]
+QUERIES_AT_ONCE = 128
 RANKED_AT_ONCE = 2**18  # distances; the arrays made from them stay in the CPU's cache
 
 

@@ -28,16 +28,9 @@ class Tracks:
         dissent = self._mean(1.0 * (self.images.viewpoint != first.viewpoint[self.of_image]))
         return replace(
             first,
-            image=np.arange(len(first)),
             viewpoint=np.where(dissent > 0, UNKNOWN, first.viewpoint),
             time=self._mean(self.images.time),
         )
-
-    def relabel(self, query: Labels) -> Labels:
-        """The queries, each one junk to the track that holds it."""
-        holder = dict(zip(self.images.image.tolist(), self.of_image.tolist(), strict=True))
-        holder[UNKNOWN] = UNKNOWN
-        return replace(query, image=np.array([holder.get(i, UNKNOWN) for i in query.image]))
 
     def mean_embeddings(self, embeddings: Floats) -> Floats:
         # Left unscaled, the short means of varied tracks would be near to every query.

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 def prepare(job: Job, hardware: Hardware) -> ChainRunner:
     _require_shared_cache(job)
-    dataset = open_dataset(job.dataset, job.synthetic, job.cache_dir)
+    dataset = open_dataset(job.dataset, job.synthetic, job.cache_dir, job.evaluation.protocol)
     require_sound(dataset, job.evaluation, job.cache_dir, training=True)
     table = ImageTable.of(dataset)
     if isinstance(job.model, VamiConfig):
