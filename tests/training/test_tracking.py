@@ -19,7 +19,7 @@ from tests.training.tracked import (
     log_stage,
     tracking,
 )
-from tests.training.wandb_files import offline_runs
+from tests.training.wandb_files import in_wandb, offline_runs
 from vehreid.errors import InputError
 from vehreid.training.tracking.settings import LoggerConfig, parse_logger
 
@@ -46,10 +46,6 @@ def in_csv(folder, name):
 def in_tensorboard(folder, name):
     events = EventAccumulator(str(folder), purge_orphaned_data=False).Reload()
     return [(event.step, event.value) for event in events.Scalars(name)]
-
-
-def in_wandb(history, name, axis):
-    return [(row[axis], row[name]) for row in history if name in row]
 
 
 def test_after_a_resume_every_logger_has_each_value_once(tmp_path, calls):

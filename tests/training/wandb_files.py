@@ -62,3 +62,7 @@ def offline_runs(folder):
                 case "exit":
                     run.exit_code = record.exit.exit_code
     return runs
+
+
+def in_wandb(history, name, axis):
+    return [(row[axis], row[name]) for row in history if name in row]

@@ -77,7 +77,8 @@ def start_run(
             f"W&B did not start: {error}\nTry logger.mode=offline. If you deleted this job's run, "
             "give it another output_dir to get a new one. Its stored stages will be reused."
         ) from error
-    del run.summary["error"]  # of the run that this one resumes
+    if not run.disabled:
+        del run.summary["error"]  # of the run that this one resumes
     return run
 
 
