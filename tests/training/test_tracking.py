@@ -3,6 +3,7 @@
 import csv
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -105,6 +106,19 @@ def test_a_journal_cut_short_by_a_crash_is_read(tmp_path):
         with (tmp_path / "logs/.journal").open("a") as journal:
             journal.write('\n["Csv/a/st')
     assert in_csv(tmp_path / "logs/a/version_0", "loss") == STEPS[:3]
+
+
+def test_what_is_logged_offline_is_on_the_disk_before_the_run_ends(tmp_path):
+    """So a job that is killed leaves it."""
+    with tracking(tmp_path, "logger=[wandb,tensorboard,csv]") as tracker:
+        log_stage(tracker, "a", [1])
+        folder = tmp_path / "logs/a/version_0"
+        assert in_csv(folder, "loss") == in_tensorboard(folder, "loss") == STEPS[:1]
+        for _ in range(100):
+            if history := offline_runs(tmp_path)[0].history:
+                break
+            time.sleep(0.1)
+        assert in_wandb(history, "a_steps/loss", "a_steps/step") == STEPS[:1]
 
 
 def test_callbacks_get_lightnings_own_loggers(tmp_path, calls):

@@ -28,6 +28,9 @@ LONGEST_NAME = 64
 CONNECT_SECONDS = 5
 FINISH_SECONDS = 60
 FINISH_SECONDS_WITH_MODEL = 600
+# By default a killed job would lose its last 15 seconds, which no later run logs again.
+# The setting is an experimental one, so it is only passed to a wandb that has it.
+_FLUSHING: dict[str, Any] = {"x_transaction_log_flush_interval": 0.1}
 
 
 def start_run(
@@ -68,6 +71,7 @@ def start_run(
                 save_code=False,
                 finish_timeout=theirs.finish_timeout or patience,
                 finish_timeout_raises=True,
+                **{key: value for key, value in _FLUSHING.items() if hasattr(theirs, key)},
             ),
         )
     except InputError:
