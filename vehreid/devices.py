@@ -36,7 +36,8 @@ def usable_device(name: str | None = None) -> torch.device:
         cause = str(error).strip().partition("\n")[0].partition(". ")[0]
         raise InputError(
             f"The device {name!r} cannot be used: {cause}\n{_remedy(name, cause)}"
-            "To use the CPU, give trainer.accelerator=cpu to a job, or --device cpu to a tool."
+            "To use the CPU, give trainer.accelerator=cpu to a job, --device cpu to a tool, or "
+            "device='cpu' in Python."
         ) from None
 
 
@@ -63,7 +64,7 @@ def _remedy(name: str, cause: str) -> str:
     build = f"PyTorch {torch.__version__} is built for CUDA {torch.version.cuda}"
     if "driver" in cause.lower():
         return f"{build}. Update the NVIDIA driver (CUDA 13 needs 580), or {USE_CUDA_12}.\n"
-    if "no kernel image" not in cause and "cudnn" not in cause.lower():
+    if "no kernel image" not in cause and "devices with SM <" not in cause:  # the latter, cuDNN's
         return ""
     card = torch.cuda.get_device_properties(name)
     too_old = (card.major, card.minor) < OLDEST_IN_CUDA_13

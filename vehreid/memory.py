@@ -8,38 +8,19 @@ import atexit
 import ctypes
 import gc
 import platform
-from collections.abc import Iterator
-from contextlib import contextmanager
 
-TRIM_THRESHOLD, MMAP_THRESHOLD, MMAP_MAX = -1, -3, -4  # from malloc.h
-KEEPING = {MMAP_MAX: 0, TRIM_THRESHOLD: 2**31 - 1}
-# Where glibc's own thresholds end up, in a program that has freed a large array.
-USUAL = {MMAP_MAX: 2**16, MMAP_THRESHOLD: 2**25, TRIM_THRESHOLD: 2**26}
+TRIM_THRESHOLD, MMAP_MAX = -1, -4  # from malloc.h
 
 
 def keep_freed_memory() -> None:
-    """For a process of our own."""
-    _tune(KEEPING)
-
-
-@contextmanager
-def keeping_freed_memory() -> Iterator[None]:
-    """For a while, in the user's process."""
-    _tune(KEEPING)
-    try:
-        yield
-    finally:
-        _tune(USUAL)
+    """For a process of our own: glibc's settings cannot be read, so they cannot be put back."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(MMAP_MAX, 0)
+        libc.mallopt(TRIM_THRESHOLD, 2**31 - 1)
+        libc.malloc_trim(0)  # what an earlier job of a sweep has freed
 
 
 def skip_collection_at_exit() -> None:
     """For a process of our own. Collecting PyTorch's and Lightning's objects takes a second."""
     atexit.register(gc.freeze)
-
-
-def _tune(settings: dict[int, int]) -> None:
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        for option, value in settings.items():
-            libc.mallopt(option, value)
-        libc.malloc_trim(0)

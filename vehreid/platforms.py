@@ -2,12 +2,14 @@
 
 import logging
 import platform
+from functools import cache
 
 from vehreid.errors import InputError
 
 log = logging.getLogger(__name__)
 
 
+@cache  # a sweep says it once
 def check_platform() -> None:
     """Windows lacks the signals and links that jobs rely on. macOS has them."""
     system = platform.system()

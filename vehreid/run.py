@@ -10,6 +10,7 @@ from omegaconf import DictConfig
 from vehreid.console import show_error
 from vehreid.errors import describe
 from vehreid.memory import skip_collection_at_exit
+from vehreid.platforms import check_platform
 from vehreid.training.from_hydra import current_sweep, explain, typed_job
 from vehreid.training.launch.processes import launch
 from vehreid.training.launch.signals import Stopped, exit_on_signals
@@ -24,7 +25,7 @@ def train(config: DictConfig) -> float | None:
     """Returns the validation mAP, for Hydra's sweepers to maximise."""
     sweep = current_sweep()
     try:
-        return launch(typed_job(config, sweep)).val_mAP
+        return launch(typed_job(config, sweep), own_process=True).val_mAP
     except Exception as error:
         # Shown now: in a sweep, Hydra would keep it until the last job has ended.
         show_error(describe(error))
@@ -38,6 +39,7 @@ def main() -> None:
     exit_on_signals()
     skip_collection_at_exit()
     try:
+        check_platform()
         train()
     except (HydraException, ValueError) as error:
         show_error(explain(error))

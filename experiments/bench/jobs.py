@@ -7,6 +7,7 @@ from typing import Any
 from hydra import compose, initialize_config_module
 
 from vehreid.inference.model_file import write_model
+from vehreid.memory import keep_freed_memory
 from vehreid.training.from_hydra import typed_job
 from vehreid.training.job import Job
 from vehreid.training.launch.hardware import choose_hardware
@@ -30,7 +31,10 @@ def make_job(*overrides: str) -> Job:
 
 def make_runner(overrides: list[str]) -> ChainRunner:
     job = make_job(*overrides)
-    return prepare(job, choose_hardware(job.trainer, local_rank=0))
+    hardware = choose_hardware(job.trainer, local_rank=0)
+    if hardware.device.type == "cpu":
+        keep_freed_memory()  # as `python -m vehreid.run` does
+    return prepare(job, hardware)
 
 
 def untrained_stage(job: Job, name: str, classes: Mapping[str, int]) -> Stage[Any]:

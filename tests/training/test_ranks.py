@@ -14,7 +14,7 @@ import torch
 from tests.jobs import RUN, make_runner, metrics, run_command, statuses
 from tests.training.ddp_probe import JOBS, probe
 from vehreid.errors import InputError
-from vehreid.training.launch.processes import claim_gpus
+from vehreid.training.launch.claims import claim_gpus
 from vehreid.training.launch.ranks import Rank, external_rank
 
 

@@ -1,5 +1,7 @@
 """`torch.compile`, for the stages that run long enough to repay it."""
 
+from contextlib import suppress
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, Literal
 
@@ -24,7 +26,13 @@ def compile_networks(stage: Stage[Any]) -> None:
     """In place, so that the weights keep their names."""
     torch.compiler.reset()  # earlier stages and jobs would use up the allowance of variants
     # What does not compile runs as written. For that, the backward pass has to be tried up front.
-    torch._dynamo.config.suppress_errors = True
-    torch._functorch.config.force_non_lazy_backward_lowering = True
+    _turn_on("torch._dynamo.config", "suppress_errors")
+    _turn_on("torch._functorch.config", "force_non_lazy_backward_lowering")
     for network in stage.networks().values():
         network.compile()
+
+
+def _turn_on(module: str, switch: str) -> None:
+    """These are private to PyTorch, whose settings refuse a name that their version lacks."""
+    with suppress(ImportError, AttributeError):
+        setattr(import_module(module), switch, True)

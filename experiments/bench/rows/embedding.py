@@ -21,7 +21,7 @@ from vehreid.data.readers import read_dataset
 from vehreid.data.records import Dataset
 from vehreid.inference.model import BATCH_SIZE
 from vehreid.job_files import MODEL
-from vehreid.memory import keeping_freed_memory
+from vehreid.memory import keep_freed_memory
 
 PHOTOS = {networks.SMALL: 384, networks.LARGE: 64}  # on a CPU
 GPU_FACTOR = 64
@@ -69,11 +69,11 @@ def peer_rate(
 
 
 def network_rate(model_file: Path, paths: list[Path], repeats: Repeats) -> float:
+    keep_freed_memory()
     model = vehreid.load(model_file)
     pixels = decode_all(paths[:BATCH_SIZE], model.architecture.image_size)
     model.embed_pixels(pixels[:WARM_UP])
-    with keeping_freed_memory():
-        return len(pixels) / repeats.time(model.embed_pixels, pixels)
+    return len(pixels) / repeats.time(model.embed_pixels, pixels)
 
 
 def accuracy_lost(bench: Bench) -> str:

@@ -7,13 +7,14 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import NoReturn, cast
+from typing import NoReturn
 
 from vehreid.errors import describe
 
 # Together they stay under the 30 seconds that SLURM and torchrun leave before they kill.
 UNWIND_SECONDS = 5  # for the main thread to stop by itself
 CALLBACK_SECONDS = 20  # for the callbacks, if it does not
+STOP_SECONDS = UNWIND_SECONDS + CALLBACK_SECONDS + 2
 
 _callbacks: list[Callable[[str], None]] = []
 _exiting = threading.RLock()  # never released: no thread may exit under another's callbacks
@@ -107,9 +108,13 @@ def prepare_to_exit(cause: str) -> None:
     thread.join(CALLBACK_SECONDS)
 
 
-def exit_abruptly(cause: str, code: int) -> NoReturn:
-    prepare_to_exit(cause)
-    os._exit(code)
+def exit_abruptly(cause: str, code: int, report: Callable[[str], None] | None = None) -> NoReturn:
+    try:
+        prepare_to_exit(cause)
+        if report:
+            report(cause)
+    finally:
+        os._exit(code)
 
 
 @cache
@@ -150,10 +155,7 @@ def exit_at_once_on_failure(report: Callable[[str], None]) -> Iterator[None]:
     going on to a sweep's next job would answer them with the wrong messages."""
     try:
         yield
-    except Stopped as stop:
-        os._exit(cast(int, stop.code))
+    except SystemExit as stop:  # ours, or submitit's once it has requeued the job
+        exit_abruptly(str(stop), stop.code if isinstance(stop.code, int) else 1)
     except Exception as error:
-        try:
-            report(describe(error))
-        finally:
-            os._exit(1)
+        exit_abruptly(describe(error), 1, report)
