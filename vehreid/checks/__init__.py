@@ -6,7 +6,7 @@ from pathlib import Path
 
 from vehreid.checks import files, labels, leaks
 from vehreid.checks.report import SPLITS, CheckReport, Problem
-from vehreid.data.digests import readable_digests
+from vehreid.data.digests import looking_once, readable_digests
 from vehreid.data.readers.published import Counts, count, published_counts
 from vehreid.data.records import Dataset
 from vehreid.inference.evaluation import (
@@ -21,6 +21,7 @@ __all__ = ["CheckReport", "Problem", "check_dataset", "require_sound"]
 log = logging.getLogger(__name__)
 
 
+@looking_once()
 def check_dataset(
     dataset: Dataset,
     cache_dir: Path,
@@ -51,7 +52,11 @@ def check_dataset(
     leaked = list(leaks.shared_between_splits(dataset, digests))
     for split in scored_splits:
         leaked += leaks.copies_of_queries(dataset, split, digests, protocol)
-    problems += map(_excused, leaked) if _is_as_released(found, published) else leaked
+    if _is_as_released(found, published):
+        leaked = list(map(_excused, leaked))
+    elif training and not (problems or leaked):
+        leaked += leaks.saved_again(dataset, cache_dir)
+    problems += leaked
 
     problems += labels.unpublished_counts(found, published)
     problems += labels.similar_ids(splits.values())

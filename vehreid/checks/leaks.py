@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 
 from vehreid.checks.report import Problem, listing
 from vehreid.data.records import Dataset
 from vehreid.inference.evaluation import held_out_splits, retrieval_labels
+from vehreid.inference.seen import find_seen, record_of
 from vehreid.scoring.labels import Truth, encode
 from vehreid.scoring.passages import both
 from vehreid.scoring.protocols import without_cameras
@@ -39,6 +41,14 @@ def shared_between_splits(dataset: Dataset, digests: dict[str, bytes]) -> Iterat
             pairs = sorted(f"{files[one][digest]} = {files[other][digest]}" for digest in same)
             title = f"Identical files in both {one} and {other}"
             yield Problem("shared_files", listing(title, pairs), fatal=True)
+
+
+def saved_again(dataset: Dataset, cache_dir: Path) -> Iterator[Problem]:
+    """Training pictures among the held-out ones, in files that need not be identical."""
+    held_out = dataset.val, dataset.query, dataset.gallery
+    if seen := find_seen(record_of(dataset.train, cache_dir), *held_out, cache_dir=cache_dir):
+        title = "Validation or test images that are training images, saved again or resized"
+        yield Problem("shared_pictures", listing(title, seen), fatal=True)
 
 
 def copies_of_queries(

@@ -116,9 +116,7 @@ def _current_digests(images: list[str], cache_dir: Path | None) -> list[bytes]:
 
 def _whole_file_digests(files: list[str], cache_dir: Path | None) -> NDArray[np.bytes_]:
     keys = _stamp_keys(files)
-    if cache_dir is None:
-        return read_digests(files)
-    memo = Memo(cache_dir / "digests.npy", KEY)
+    memo = Memo(cache_dir and cache_dir / "digests.npy", KEY)
     digests, known = memo.look_up(keys)
     digests[~known] = read_digests([files[row] for row in np.flatnonzero(~known)])
     settled = ~known & (keys != b"")

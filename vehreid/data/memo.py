@@ -19,9 +19,12 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 class Memo:
-    """Values by key, in a .npy file that ends in its checksum. A damaged file counts as empty."""
+    """Values by key, in a .npy file that ends in its checksum. A damaged file counts as empty.
 
-    def __init__(self, file: Path, value: DTypeLike) -> None:
+    Without a file, nothing is remembered.
+    """
+
+    def __init__(self, file: Path | None, value: DTypeLike) -> None:
         self.file = file
         self._row = np.dtype([("key", KEY), ("value", value)])
 
@@ -38,7 +41,7 @@ class Memo:
 
     def add(self, keys: NDArray[np.bytes_], values: NDArray[Any]) -> None:
         # No lock is needed: losing a race only means that some images are read once more.
-        if not len(keys):
+        if not (self.file and len(keys)):
             return
         added = np.empty(len(keys), dtype=self._row)
         added["key"], added["value"] = keys, values
@@ -54,7 +57,7 @@ class Memo:
         """The rows, sorted by key."""
         nothing = np.empty(0, dtype=self._row)
         try:
-            stored = self.file.read_bytes()
+            stored = self.file.read_bytes() if self.file else b""
         except OSError:
             return nothing
         content, checksum = stored[:-_CHECKSUM_BYTES], stored[-_CHECKSUM_BYTES:]

@@ -46,3 +46,9 @@ def published_counts(dataset: Dataset) -> dict[str, Counts]:
     train, tests = _BENCHMARKS[dataset.name]
     query, gallery = min(tests, key=lambda test: abs(test[1].images - len(dataset.gallery)))
     return {"train": train, "query": query, "gallery": gallery}
+
+
+def is_published_gallery(records: Records) -> bool:
+    """Whether these are as many images, of as many vehicles, as a benchmark's gallery has."""
+    galleries = [gallery for _, tests in _BENCHMARKS.values() for _, gallery in tests]
+    return any(len(records) == size.images and count(records) == size for size in galleries)
