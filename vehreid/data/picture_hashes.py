@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from vehreid.console import track
 from vehreid.data.digests import file_digests, looking_once, require_unchanged
 from vehreid.data.memo import Memo
 from vehreid.data.thumbnails import LUMA, thumbnails
@@ -21,8 +22,8 @@ Hashes = NDArray[np.uint64]
 
 HASH_BYTES = 6
 EDGES = 8  # the nearest ones, which are crossed in every combination
-# `crossings` are rows of `_CROSSING`, and `rough` is the hash on a coarser grid. All are zero for an
-# image that cannot be decoded, or that is too plain to be told from others.
+# `crossings` are rows of `_CROSSING`, and `rough` is the hash on a coarser grid. All are zero for
+# an image that cannot be decoded, or that is too plain to be told from others.
 CELL = np.dtype([("hash", "<u8"), ("crossings", "u1", EDGES), ("rough", "<u8")])
 
 _SIDE = 32
@@ -61,7 +62,7 @@ def picture_cells(paths: NDArray[np.str_], cache_dir: Path | None) -> NDArray[np
     memo = Memo(cache_dir and cache_dir / "pictures.npy", CELL)
     cells, known = memo.look_up(digests)
     new, found = np.flatnonzero(~known), np.zeros(len(paths), dtype=bool)
-    for start in range(0, len(new), _DECODED_AT_ONCE):
+    for start in track(range(0, len(new), _DECODED_AT_ONCE), "Hashing pictures"):
         rows = new[start : start + _DECODED_AT_ONCE]
         pixels, found[rows] = thumbnails(paths[rows].tolist(), _SIDE)
         cells[rows] = cells_of(pixels)

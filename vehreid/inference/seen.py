@@ -100,7 +100,7 @@ def _of_another(found: Hashes, own: Indices, hashes: Hashes, owners: Indices) ->
 
 
 def _find(cells: NDArray[np.void], hashes: Hashes) -> tuple[Indices, Hashes]:
-    """The rows of the pictures that are among the hashes, each beside the hash that it has there."""
+    """The rows of the pictures found among the hashes, and the hashes that they have there."""
     # Nearly every probe misses, which a table of the hashes' last bits tells quickly.
     last_bits = np.uint64(2**23 - 1)
     table = np.zeros(int(last_bits) + 1, dtype=bool)
