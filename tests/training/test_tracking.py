@@ -79,16 +79,25 @@ def test_after_a_resume_every_logger_has_each_value_once(tmp_path, calls):
     assert [call[1] for call in calls if call[0] == "finalised"] == ["failed", "success", "success"]
 
 
-@pytest.mark.parametrize("overrides, key", [(["retrain=fnet"], "key"), ([], "another job's")])
-def test_training_afresh_starts_new_logs(tmp_path, overrides, key):
-    for more, job in (([], "key"), (overrides, key)):
-        with tracking(tmp_path, "logger=[wandb,csv]", *more, key=job) as tracker:
+@pytest.mark.parametrize("change", [{"a": "trained"}, {"key": "another job's"}])
+def test_training_afresh_starts_new_logs(tmp_path, change):
+    for given in ({}, change):
+        with tracking(tmp_path, "logger=[wandb,csv]", **given) as tracker:
             log_stage(tracker, "a", [1, 2])
     first, second = offline_runs(tmp_path)
     assert first.id != second.id
     assert in_wandb(second.history, "a_steps/loss", "a_steps/step") == STEPS[:2]
     for version in ("version_0", "version_1"):
         assert in_csv(tmp_path / "logs/a" / version, "loss") == STEPS[:2]
+
+
+def test_a_retrained_job_gets_a_new_run(train, tmp_path):
+    job = "stage=fnet", "logger=wandb", f"cache_dir={tmp_path}"
+    folder = train(*job)
+    train(*job, "retrain=fnet", f"output_dir={folder}")
+    first, second = offline_runs(folder)
+    assert first.id != second.id
+    assert [row["fnet/epoch"] for row in second.history if "fnet/lr" in row] == [1, 2]
 
 
 def test_a_logger_that_starts_a_new_run_gets_the_earlier_epochs(tmp_path, calls):
@@ -104,7 +113,7 @@ def test_a_journal_cut_short_by_a_crash_is_read(tmp_path):
         with tracking(tmp_path) as tracker:
             log_stage(tracker, "a", steps)
         with (tmp_path / "logs/.journal").open("a") as journal:
-            journal.write('\n["Csv/a/st')
+            journal.write('\n[["Csv", "st')
     assert in_csv(tmp_path / "logs/a/version_0", "loss") == STEPS[:3]
 
 

@@ -179,7 +179,7 @@ def test_long_names_are_cut_and_stay_apart(server, tmp_path):
 
 
 def test_a_run_that_the_caller_started_is_used_and_left_open(server, tmp_path):
-    with wandb.init(project="theirs") as theirs:
+    with wandb.init(project="theirs", dir=tmp_path) as theirs:
         with tracking(tmp_path, WANDB) as tracker:
             log_result(tracker)
         theirs.summary["afterwards"] = 1

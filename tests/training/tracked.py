@@ -70,9 +70,9 @@ def fit_toy(loggers, *callbacks):
 
 
 @contextmanager
-def tracking(folder, *overrides, key="key", sweep=None):
+def tracking(folder, *overrides, key="key", sweep=None, **statuses):
     job = make_job(*overrides).model_copy(update={"sweep": sweep})
-    with open_tracker(job, JobFolder(folder, key)) as tracker:
+    with open_tracker(job, JobFolder(folder, key), statuses) as tracker:
         yield tracker
 
 
@@ -102,7 +102,7 @@ def fail_and_resume(folder, *overrides):
         log_stage(tracker, "b", [1, 2, 3])
         raise ZeroDivisionError("the cause")
     for steps in ([3, 4], []):
-        with tracking(folder, *overrides) as tracker:
+        with tracking(folder, *overrides, a="reused", b="resumed", c="trained") as tracker:
             tracker.log_epochs("a", rows(1))
             log_stage(tracker, "b", steps)
             tracker.log_epochs("b", rows(2))

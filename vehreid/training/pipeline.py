@@ -33,7 +33,7 @@ def run_job(job: Job, hardware: Hardware) -> Outcome:
     if len(set(from_all(folder.key))) > 1:
         raise InputError("The ranks do not all have the same settings, data and code.")
 
-    with folder.claimed(job), open_tracker(job, folder) as tracker:
+    with folder.claimed(job), open_tracker(job, folder, runner.stored.statuses()) as tracker:
         runner.stored.announce()
         stages = _run_chain(runner, folder, tracker)
         save_results(runner, stages, folder, tracker)

@@ -22,7 +22,7 @@ class LoggerConfig(Config):
     own: dict[str, Component] = Field(default_factory=dict)  # by where the user wrote each
 
     # Of W&B.
-    project: str | None = Field(None, pattern=r"^[^/\\#?%:]+$", max_length=128)
+    project: str | None = Field(default=None, pattern=r"^[^/\\#?%:]+$", max_length=128)
     entity: str | None = None
     mode: Literal["auto", "online", "offline"] = "auto"
     log_images: bool = False

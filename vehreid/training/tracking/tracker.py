@@ -19,13 +19,13 @@ from vehreid.inference.model import load
 from vehreid.job_files import HISTORY, LOGS, MODEL
 from vehreid.report.pictures import attention_picture, matches_picture
 from vehreid.report.queries import Queries
-from vehreid.training.chain.link import Row
+from vehreid.training.chain.link import Row, Status
 from vehreid.training.job import Job
 from vehreid.training.job_folder import JobFolder
 from vehreid.training.launch.signals import on_abrupt_exit
 from vehreid.training.tracking.destination import Destination, Result
 from vehreid.training.tracking.folders import Csv, TensorBoard
-from vehreid.training.tracking.journal import Journal
+from vehreid.training.tracking.journal import Journal, Series
 from vehreid.training.tracking.own import OwnLogger
 from vehreid.training.tracking.wandb_run import cause_of, start_run
 
@@ -67,11 +67,11 @@ class Tracker:
         if rank() == 0:
             named = ({"stage": name} | row for name, rows in self.history.items() for row in rows)
             files.write_csv(self.folder.path / HISTORY, named)
-        for destination in list(self._opened):
-            held = destination.epochs_held(stage)
+        for destination, log in self._opened.items():
+            held, series = destination.epochs_held(stage), Series(log, "epochs", stage)
             for row in news:
                 epoch = int(row["epoch"])
-                with self._once(destination, f"{stage}/epochs", {"row": row}, epoch) as new:
+                with self._once(series, {"row": row}, epoch) as new:
                     if new if held is None else epoch > held:
                         destination.log_epoch(stage, row)
 
@@ -79,8 +79,8 @@ class Tracker:
         self, metrics: dict[str, Any], dataset: Dataset, query: Embeddings, gallery: Embeddings
     ) -> None:
         pictures = partial(self._pictures, dataset, query, gallery)
-        for destination in list(self._opened):
-            with self._once(destination, "result", {"metrics": metrics}, 0) as new:
+        for destination, log in self._opened.items():
+            with self._once(Series(log, "result"), {"metrics": metrics}, 0) as new:
                 destination.log_result(Result(metrics, self.folder.path / MODEL, pictures, not new))
 
     def close(self, error: str | None) -> None:
@@ -97,23 +97,22 @@ class Tracker:
         metrics: Mapping[str, Any],
         step: int | None = None,
     ) -> None:
-        if destination not in self._opened:
+        if (log := self._opened.get(destination)) is None:
             return
         if step is None:  # as from `log_image`
             destination.log_step(stage, metrics, self._latest_step.get(stage, 0))
             return
         self._latest_step[stage] = step = int(step)
-        with self._once(destination, f"{stage}/steps", metrics, step) as new:
+        with self._once(Series(log, "steps", stage), metrics, step) as new:
             if new:
                 destination.log_step(stage, new, step)
 
     @contextmanager
     def _once(
-        self, destination: Destination, series: str, values: Mapping[str, Any], step: int
+        self, series: Series, values: Mapping[str, Any], step: int
     ) -> Iterator[dict[str, Any]]:
         """Yield the values that earlier runs have not logged, and then note them as logged."""
         assert self.journal
-        series = f"{self._opened[destination]}/{series}"
         yield (new := self.journal.unlogged(series, values, step))
         if new:
             self.journal.note(series, new, step)
@@ -132,11 +131,12 @@ class Tracker:
 
 
 @contextmanager
-def open_tracker(job: Job, folder: JobFolder) -> Iterator[Tracker]:
-    """All ranks enter."""
-    rank_zero_only.rank = rank()  # which Lightning learns only when a fit on several ranks starts
-    logs = folder.path / LOGS
-    journal = Journal(logs, folder.key, anew=bool(job.retrain)) if rank() == 0 else None
+def open_tracker(job: Job, folder: JobFolder, statuses: Mapping[str, Status]) -> Iterator[Tracker]:
+    """All ranks enter. `statuses` says what the job is about to do with each stage."""
+    # Lightning learns this only when a fit on several ranks starts.
+    rank_zero_only.rank = rank()  # type: ignore[attr-defined]
+    starting = [stage for stage, status in statuses.items() if status == "trained"]
+    journal = Journal(folder.path / LOGS, folder.key, starting) if rank() == 0 else None
     version = from_first(journal.version if journal else 0)
     tracker = Tracker(job, folder, list(_destinations(job, folder, version)), journal)
     with on_abrupt_exit(tracker.close):
