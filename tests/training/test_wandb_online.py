@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import socket
 import subprocess
 import sys
@@ -22,7 +23,6 @@ from vehreid.training.launch import signals
 from vehreid.training.tracking import wandb_run
 
 WANDB = "logger=wandb"
-COMMAND = str(Path(sys.executable).with_name("wandb"))
 
 
 @pytest.fixture
@@ -45,6 +45,10 @@ def no_network(request, server, monkeypatch):
         monkeypatch.setenv("WANDB_BASE_URL", f"http://127.0.0.1:{port.getsockname()[1]}")
         monkeypatch.setattr(wandb_run, "CONNECT_SECONDS", 0.2)
         yield
+
+
+def command(folder, *arguments):
+    subprocess.run([sys.executable, "-m", "wandb", *arguments], cwd=folder, check=True, timeout=300)
 
 
 def sweep_of(folder, **swept):
@@ -76,7 +80,7 @@ def test_a_resumed_run_has_each_value_once_and_no_old_error(server, tmp_path):
 def test_offline_parts_upload_as_one_whole_run(server, tmp_path):
     fail_and_resume(tmp_path, WANDB, "logger.mode=offline")
     assert not server.runs
-    subprocess.run([COMMAND, "sync", "--yes", tmp_path / "wandb"], check=True, timeout=60)
+    command(tmp_path, "sync", "--yes", "wandb")
     assert_whole(server)
 
 
@@ -116,10 +120,9 @@ def test_finishing_gives_up_on_a_server_that_has_gone(server, tmp_path, monkeypa
     with tracking(tmp_path, WANDB) as tracker:
         server.status = 503
         log_stage(tracker, "a", [1, 2])
-    ((advice, folder),) = warnings
-    assert "wandb sync" in advice
+    ((_, advice),) = warnings
     server.status = 200
-    subprocess.run([COMMAND, "sync", "--include-online", folder], check=True, timeout=60)
+    command(tmp_path, *shlex.split(advice)[1:])
     (run,) = server.runs.values()
     assert in_wandb(run.history, "a_steps/loss", "a_steps/step") == [(1, 10), (2, 20)]
 
@@ -199,8 +202,7 @@ def test_the_documented_agent_sweep(server, tmp_path, monkeypatch):
     ]
 
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    agent = [COMMAND, "agent", "--count", "1", "team/project/sweep"]
-    subprocess.run(agent, cwd=tmp_path, check=True, timeout=300)
+    command(tmp_path, "agent", "--count", "1", "team/project/sweep")
 
     (folder,), run = (tmp_path / "outputs").iterdir(), server.runs["trial"]
     assert [run.fields[key] for key in ("entity", "project", "sweep")] == [

@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+import shlex
 import ssl
 import threading
 import urllib.error
@@ -90,11 +91,11 @@ def finish_run(run: "wandb.Run", error: str | None) -> None:
     """As failed, if there is an `error`."""
     if error:
         run.summary["error"] = error
-    folder = Path(run.dir).parent
+    upload = shlex.join(["wandb", "sync", "--include-online", run.settings.sync_dir])
     try:
         run.finish(exit_code=1 if error else 0)
     except TimeoutError:
-        log.warning("W&B did not take all of the run in time. Later, run: wandb sync %s", folder)
+        log.warning("W&B did not take all of the run in time. Later, run: %s", upload)
 
 
 def cause_of(error: BaseException) -> str:
