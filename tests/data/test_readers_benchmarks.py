@@ -86,6 +86,8 @@ def test_a_lost_veri_image_does_not_shrink_the_gallery(veri):
         ("vehicleid", "train_test_split/train_list.txt", "1 1\n2", "line 2: expected 'image veh"),
         ("veriwild", "train_test_split/test_3000.txt", "9/9", "line 1: 9/9 is not in vehicle_info"),
         ("vric", "vric_probe.txt", "\na.jpg 1", "line 2: expected 'image vehicle camera'"),
+        ("vric", "vric_probe.txt", f"a.jpg {1:0256} 1", "line 1: .* limit is 255"),
+        ("veri", "train_label.xml", f'<Item colorID="{1:0256}"/>', "limit is 255"),
         ("vric", "viewpoints.csv", "path,viewpoint\nother.jpg,rear", "to no image"),
         ("vric", "viewpoints.csv", "path,viewpoint\na,rear\na,side", "line 3: a has another view"),
     ],
@@ -134,6 +136,23 @@ def test_veriwild_reads_its_later_lists_and_its_attributes(tmp_path):
     assert train.vehicle.tolist() == ["00002", "00002"]
     assert (train.model[0], train.type[0], train.color[0]) == ("make 2", "type 1", "color 3")
     assert np.diff(train.time) == 3
+
+
+def test_veriwild_needs_no_header_and_no_folder_of_lists(tmp_path):
+    config = trees.write_veriwild(tmp_path)
+    expected = read_dataset(config).train
+    for file in (tmp_path / "train_test_split").iterdir():
+        lines = file.read_text().splitlines()
+        write_lines(tmp_path / file.name, lines[file.name == "vehicle_info.txt" :])
+        file.unlink()
+    np.testing.assert_equal(read_dataset(config).train.columns(), expected.columns())
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gb2312"])
+def test_veri_xml_in_any_encoding(veri, encoding):
+    file = veri.root / "train_label.xml"
+    file.write_text(file.read_text().replace('colorID="2"', 'colorID="红色"'), encoding=encoding)
+    assert read_dataset(veri).train.color[0] == "红色"
 
 
 def test_vami_labels_follow_an_image_to_another_vehicle(veri):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from vehreid.cli.options import DEFAULT_CACHE, CacheDir
+from vehreid.errors import InputError
 
 if TYPE_CHECKING:
     from vehreid.data.records import Dataset
@@ -21,6 +22,13 @@ Name = Annotated[
     ),
 ]
 Root = Annotated[Path | None, Option(help="The dataset's folder, or its CSV file.")]
+Reader = Annotated[
+    str | None,
+    Option(metavar="MODULE.FUNCTION", help="Your own reader of labels, from the working folder."),
+]
+ReaderArg = Annotated[
+    list[str] | None, Option(metavar="NAME=VALUE", help="An argument of --reader. Repeatable.")
+]
 Viewpoints = Annotated[Path | None, Option(help="A file or folder of viewpoint labels.")]
 TestSize = Annotated[
     int | None, Option(help="VehicleID: 800, 1600, 2400. VERI-Wild: 3000, 5000, 10000.")
@@ -33,6 +41,8 @@ Seed = Annotated[int, Option(help="dataset.seed: draws the built-in vehicles and
 class DatasetOptions:
     dataset: Name = None
     root: Root = None
+    reader: Reader = None
+    reader_arg: ReaderArg = None
     viewpoints: Viewpoints = None
     test_size: TestSize = None
     test_fraction: TestFraction = 0.25
@@ -46,9 +56,30 @@ class DatasetOptions:
         from vehreid.data.synthetic import SyntheticConfig
 
         settings = dict(vars(self))
-        settings["name"] = settings.pop("dataset") or ("custom" if self.root else "synthetic")
+        own_data = self.root or self.reader
+        settings["name"] = settings.pop("dataset") or ("custom" if own_data else "synthetic")
+        if (arguments := settings.pop("reader_arg")) or self.reader:
+            settings["reader"] = _reader_settings(self.reader, arguments or [])
         cache_dir = settings.pop("cache_dir").absolute()
         return open_dataset(parse(DatasetConfig, settings), SyntheticConfig(), cache_dir, protocol)
+
+
+def _reader_settings(target: str | None, arguments: list[str]) -> dict[str, Any]:
+    """Values are read as YAML, so that numbers and lists mean what they do in an override."""
+    import yaml
+
+    if not target:
+        raise InputError("--reader-arg needs --reader")
+    settings = {"_target_": target}
+    for argument in arguments:
+        name, equals, value = argument.partition("=")
+        try:
+            settings[name] = yaml.safe_load(value)
+        except yaml.YAMLError:
+            settings[name] = value
+        if not equals:
+            raise InputError(f"--reader-arg must be NAME=VALUE, not {argument}")
+    return settings
 
 
 def with_dataset_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -5,9 +5,11 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from vehreid.components import Component
 from vehreid.config import AbsolutePath, Config
-from vehreid.data.readers.folders import read_folders
-from vehreid.data.readers.labels_csv import read_labels_csv
+from vehreid.data.readers.custom import find_labels
+from vehreid.data.readers.labels import dataset_of
+from vehreid.data.readers.own_reader import call_reader
 from vehreid.data.readers.splits import hold_out
 from vehreid.data.readers.vehicleid import read_vehicleid
 from vehreid.data.readers.veri import read_veri
@@ -25,8 +27,9 @@ _TEST_SIZES = {"vehicleid": (800, 1600, 2400), "veriwild": (3000, 5000, 10000)}
 class DatasetConfig(Config):
     """Which dataset to read, and how to split it."""
 
-    name: Literal["synthetic", "veri", "vehicleid", "veriwild", "vric", "custom"]
+    name: Literal["synthetic", "veri", "vehicleid", "veriwild", "vric", "custom"] = "custom"
     root: AbsolutePath | None = None
+    reader: Component | None = Field(default=None, exclude_if=lambda reader: reader is None)
     viewpoints: AbsolutePath | None = None
     val_fraction: float = Field(default=0, ge=0, lt=1)  # of the training vehicles
     seed: int = Field(default=0, ge=0)
@@ -41,15 +44,24 @@ class DatasetConfig(Config):
             raise ValueError(f"test_size must be {choice} for {self.name}, not {self.test_size}")
         return self
 
+    @model_validator(mode="after")
+    def _reader_is_used(self) -> Self:
+        if self.reader and self.name != "custom":
+            raise ValueError(f"a reader of your own needs dataset=custom, not {self.name}")
+        return self
+
 
 def read_dataset(config: DatasetConfig) -> Dataset:
     """Read a dataset's labels from the disk. Its images are not opened."""
-    if config.root is None:
-        raise InputError(f"dataset.root must say where the {config.name} dataset is")
     root = config.root
-    if not root.exists():
+    if root and not root.exists():
         raise InputError(f"dataset.root: {root} does not exist")
-    dataset = _read_format(config, root.resolve() if root.is_dir() else root)
+    if config.reader:
+        dataset = dataset_of(call_reader(config.reader, root), config.test_fraction, config.seed)
+    elif root:
+        dataset = _read_format(config, root.resolve() if root.is_dir() else root)
+    else:
+        raise InputError(f"dataset.root must say where the {config.name} dataset is")
     if config.viewpoints:
         dataset = with_viewpoints(dataset, config.viewpoints)
     return hold_out(dataset, config.val_fraction, config.seed)
@@ -66,9 +78,6 @@ def _read_format(config: DatasetConfig, root: Path) -> Dataset:
         case "vric":
             return read_vric(root)
         case "custom":
-            file = root / "labels.csv" if root.is_dir() else root
-            if file.exists():
-                return read_labels_csv(file, config.test_fraction, config.seed)
-            return read_folders(root, config.test_fraction, config.seed)
+            return dataset_of(find_labels(root), config.test_fraction, config.seed)
         case "synthetic":
             raise InputError("The synthetic dataset is rendered, not read from dataset.root")

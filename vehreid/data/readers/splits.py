@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from vehreid.data.readers.spellings import id_key
 from vehreid.data.records import Dataset, Records
 from vehreid.errors import InputError
 
@@ -37,5 +38,7 @@ def _split_by_vehicle(records: Records, fraction: float, seed: int) -> tuple[Rec
         set(records.vehicle.tolist()),
         key=lambda vehicle: hashlib.sha256(ascii((seed, vehicle)).encode()).digest(),
     )
-    drawn = np.isin(records.vehicle, vehicles[: max(2, round(fraction * len(vehicles)))])
+    # 007 and 7 may be one vehicle, so they stay on the same side.
+    chosen = set(map(id_key, vehicles[: max(2, round(fraction * len(vehicles)))]))
+    drawn = np.isin(records.vehicle, [vehicle for vehicle in vehicles if id_key(vehicle) in chosen])
     return records[~drawn], records[drawn]

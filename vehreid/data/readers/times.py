@@ -13,14 +13,19 @@ from vehreid.data.readers.text import BLANKS
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _COMPACT_DATE = re.compile(r"(19|20)\d{12}")  # 20240131081500
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_SHORTENED = re.compile(r"\d([.,]\d{1,5})?E\+1\d")  # milliseconds since 1970, as 1.71E+12
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d{1,2})([./-]) ?(\d{1,2})\2 ?(\d{2,4})(?!\d)")
 _EXIF_DATE = re.compile(r"^(\d{4}):(\d\d):(\d\d)")
 _NO_DATE = datetime(1904, 1, 1)  # fills in what a cell leaves out; a leap year
+_SERIAL_YEAR_1970, _SERIAL_YEAR_2000, _SERIAL_YEAR_2050 = 25_569, 36_526, 54_789
+_DAY = 86_400
 _ADVICE = "write times as 2024-01-31 08:15:00, or as seconds"
 
 
 def read_times(table: Table) -> list[float]:
     """The `time` column in seconds, or as it stands if it holds numbers. Empty cells are NaN."""
+    if not any(table["time"]):
+        return [np.nan] * len(table)
     day_first = _is_day_first(table)
     times = []
     first_kind = None
@@ -37,7 +42,24 @@ def read_times(table: Table) -> list[float]:
         if kind != first_kind:
             raise table.error(row, f"time {cell!r} is {kind}, but the first time is {first_kind}")
         times.append(time)
-    return times
+    return _from_serial_dates(table, times) if first_kind == "a number" else times
+
+
+def _from_serial_dates(table: Table, numbers: list[float]) -> list[float]:
+    """A spreadsheet saves an unformatted date as its count of days. Other numbers stay."""
+    days = np.array(numbers)
+    if np.nanmin(days) < _SERIAL_YEAR_2000 or np.nanmax(days) > _SERIAL_YEAR_2050:
+        return numbers
+    decimals = max(len(re.split("[.,]", f"{cell}.")[1]) for cell in table["time"])
+    if decimals <= 3:  # frames, or seconds to the millisecond
+        return numbers
+    seconds = (days - _SERIAL_YEAR_1970) * _DAY
+    uneven = np.abs(seconds - seconds.round()) > _DAY * 10.0**-decimals + 1e-3
+    if uneven.any():
+        row = int(uneven.argmax())
+        cause = f"time {table['time'][row]!r} may be seconds, or a spreadsheet's count of days"
+        raise table.error(row, f"{cause}; {_ADVICE} with at most three decimals")
+    return seconds.round().tolist()
 
 
 def _parse(cell: str, day_first: bool) -> tuple[float, str]:
@@ -45,6 +67,8 @@ def _parse(cell: str, day_first: bool) -> tuple[float, str]:
     if _NUMBER.fullmatch(cell) and not _COMPACT_DATE.fullmatch(cell):
         if _THOUSANDS.fullmatch(cell):
             raise ValueError("the comma may mark decimals or thousands")
+        if _SHORTENED.fullmatch(cell):
+            raise ValueError("a spreadsheet has rounded it")
         return float(cell.replace(",", ".")), "a number"
     try:
         moment = datetime.fromisoformat(cell)  # the common case, and many times faster

@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 
 import numpy as np
-from defusedxml import DefusedXmlException, ElementTree
 
 from vehreid.data.images import find_images
 from vehreid.data.readers.text import read_fields, read_text
+from vehreid.data.readers.veri_files import read_items, read_tracks
 from vehreid.data.records import Dataset, Records, Roads
 from vehreid.errors import InputError
 
@@ -39,7 +39,10 @@ def _read_split(
     parts = []
     for name in names:
         if not (match := _NAME.fullmatch(name)):
-            raise InputError(f"{folder / name}: not named like 0002_c002_00030600_0.jpg")
+            raise InputError(
+                f"{folder / name}: not named like 0002_c002_00030600_0.jpg. "
+                "For other data in VeRi's folders, such as CityFlow, use dataset=custom"
+            )
         parts.append(match)
     return Records.from_columns(
         path=[f"{folder}/{name}" for name in names],
@@ -64,21 +67,13 @@ def _read_attributes(file: Path) -> dict[str, dict[str, str]]:
     if not file.exists():
         log.warning("%s is missing, so those images have no colour or type", file)
         return {}
-    try:
-        # The files declare gb2312, which the XML parser cannot decode by itself.
-        document = ElementTree.fromstring(read_text(file, encoding="gb18030"))
-    except DefusedXmlException:
-        raise InputError(f"{file}: XML that defines entities is not accepted") from None
-    except ElementTree.ParseError as error:
-        raise InputError(f"{file}: broken XML: {error}") from None
-    return {item.get("imageName", ""): item.attrib for item in document.iter("Item")}
+    return read_items(file)
 
 
 def _read_tracks(root: Path) -> dict[str, str]:
-    """Each test image's track, which is named after the first word on its line."""
     for file in (root / "test_track_VeRi.txt", root / "test_track.txt"):
         if file.exists():
-            return {name: line[0] for _, line in read_fields(file, "track") for name in line}
+            return read_tracks(file)
     return {}
 
 

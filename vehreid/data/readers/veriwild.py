@@ -13,12 +13,13 @@ from vehreid.errors import InputError
 
 log = logging.getLogger(__name__)
 
+_INFO = "vehicle_info.txt"
 _INFO_LAYOUT = "image;camera;time;model;type;color"
 
 
 def read_veriwild(root: Path, test_size: int) -> Dataset:
-    lists = root / "train_test_split"
-    images, rows = _read_info(lists / "vehicle_info.txt", root / "images")
+    lists = root if (root / _INFO).exists() else root / "train_test_split"
+    images, rows = _read_info(lists / _INFO, root / "images")
 
     def read_list(name: str, later_name: str) -> Records:
         """The lists were renamed in a later release."""
@@ -28,7 +29,7 @@ def read_veriwild(root: Path, test_size: int) -> Dataset:
         # Further fields are ignored: they number training and test vehicles in different ways.
         for number, (image, *_) in read_fields(file, "vehicle/image"):
             if (row := rows.get(image.removesuffix(".jpg"))) is None:
-                raise line_error(file, number, f"{image} is not in vehicle_info.txt")
+                raise line_error(file, number, f"{image} is not in {_INFO}")
             listed.append(row)
         return images[np.array(listed, dtype=np.int64)]
 
@@ -44,12 +45,14 @@ def read_veriwild(root: Path, test_size: int) -> Dataset:
 
 def _read_info(file: Path, folder: Path) -> tuple[Records, dict[str, int]]:
     """The record of every image, and the row of each "vehicle/image"."""
-    lines = list(read_fields(file, _INFO_LAYOUT, separator=";"))[1:]  # below the header
+    lines = list(read_fields(file, _INFO_LAYOUT, separator=";"))
+    if lines and not any(map(str.isdigit, lines[0][1][0])):  # only some copies have a header
+        del lines[0]
     columns = {
         name: [fields[position].strip() for _, fields in lines]
         for position, name in enumerate(_INFO_LAYOUT.split(";"))
     }
-    table = Table(file, [number for number, _ in lines], columns)
+    table = Table(columns, lambda row: f"{file}, line {lines[row][0]}")
     images = [image.removesuffix(".jpg") for image in table["image"]]
     try:
         times = read_times(table)

@@ -10,15 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vehreid.data.readers.cells import read_paths, read_viewpoints
+from vehreid.data.readers.csv_files import read_table
+from vehreid.data.readers.image_paths import read_paths
 from vehreid.data.readers.keypoint_labels import KEYPOINT_FILES, read_keypoints
-from vehreid.data.readers.table import read_table
 from vehreid.data.readers.vami_labels import (
     VEHICLEID_FILES,
     VERI_FILES,
     read_vehicleid_mat,
     read_veri_mat,
 )
+from vehreid.data.readers.viewpoint_words import read_viewpoints
 from vehreid.data.records import Dataset, Records
 from vehreid.errors import InputError
 from vehreid.files import write_csv
@@ -127,8 +128,9 @@ def _read_csv(file: Path, paths: list[str]) -> dict[str, int]:
         return real_folder(folder), name
 
     table = read_table(file, ("path", "viewpoint"))
+    images = read_paths(table, file.parent)
     labels: dict[tuple[str, str], int] = {}
-    for row, (path, view) in enumerate(zip(read_paths(table), read_viewpoints(table), strict=True)):
+    for row, (path, view) in enumerate(zip(images, read_viewpoints(table), strict=True)):
         if view != UNKNOWN and labels.setdefault(place(path), view) != view:
             raise table.error(row, f"{table['path'][row]} has another viewpoint further up")
     places = {path: place(path) for path in paths}
