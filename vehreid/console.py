@@ -12,6 +12,8 @@ from rich import markup, progress
 from rich.console import Console
 from rich.text import Text
 
+from vehreid.fingerprint import incidental
+
 T = TypeVar("T")
 
 
@@ -63,6 +65,7 @@ def show_error(message: object) -> None:
     console.print(f"Error: {message}", style="red")
 
 
+@incidental
 def track(items: Iterable[T], description: str) -> Iterable[T]:
     """Iterate under a progress bar that leaves no trace."""
     hidden = not console.is_terminal or length_hint(items) < 2

@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import timm
@@ -13,10 +12,8 @@ from PIL import Image
 from safetensors.torch import save_file
 from typer.testing import CliRunner
 
-import vehreid
 from tests.jobs import STAGES, VAMI_STAGES, make_runner, model_bits, statuses, trained
 from tests.trees import TREES
-from vehreid import fingerprint
 from vehreid.cli import app
 from vehreid.errors import InputError
 from vehreid.training.chain.store import Store
@@ -91,34 +88,25 @@ def test_other_pretrained_weights_change_the_key(tmp_path):
     assert found[0] != found[1]
 
 
+def _patched(*arguments):
+    raise NotImplementedError
+
+
 @pytest.mark.parametrize(
-    ("file", "old", "new", "retrained"),
+    ("name", "retrained"),
     [
-        ("methods/vami/networks/layers.py", "LEAK = 0.2", "LEAK = 0.1", VAMI_STAGES),
-        ("methods/vami/networks/layers.py", "# No bias", "# Without bias", []),
-        ("methods/vami/networks/fnet.py", "The layers after", "All after", []),
-        (
-            "methods/vami/networks/attention.py",
-            "torch.tanh",
-            "torch.sigmoid",
-            ["attention", *STAGES[3:5]],
-        ),
-        ("methods/vami/networks/generator.py", "kernel=1", "kernel=3", STAGES[2:5]),
-        ("methods/psa/losses.py", "0.001", "0.01", ["psa"]),
-        ("training/loading/augment.py", "0.15", "0.2", STAGES),
-        ("data/images.py", "BILINEAR", "BICUBIC", STAGES),
-        ("training/runner.py", "argmax", "argmin", STAGES),
-        ("report/tables.py", "rank-1", "top-1", []),
+        ("methods.vami.networks.layers.LEAK", VAMI_STAGES),
+        ("methods.vami.networks.generator.Generator.forward", STAGES[2:5]),
+        ("methods.psa.stage.PsaStage.training_step", ["psa"]),
+        ("training.loading.augment.erase", STAGES),
+        ("data.images.decode", STAGES),
+        ("scoring.rerank.RerankedDistances.matrix", []),
+        ("report.tables.print_job", []),
     ],
 )
-def test_an_edit_changes_the_stages_that_run_it(tmp_path, monkeypatch, file, old, new, retrained):
+def test_a_patch_changes_the_stages_that_run_it(monkeypatch, name, retrained):
     before = keys() | keys("stage=psa")
-    package = shutil.copytree(Path(vehreid.__file__).parent, tmp_path / "vehreid")
-    source = (package / file).read_text()
-    assert old in source
-    (package / file).write_text(source.replace(old, new))
-    monkeypatch.setattr(fingerprint, "PACKAGE", package)
-    monkeypatch.setattr(fingerprint, "_read", fingerprint.cache(fingerprint._read.__wrapped__))
+    monkeypatch.setattr(f"vehreid.{name}", 0.1 if name.endswith("LEAK") else _patched)
     assert changed(before, keys() | keys("stage=psa")) == retrained
 
 

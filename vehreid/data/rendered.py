@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 def rendered(config: synthetic.SyntheticConfig, seed: int, cache_dir: Path) -> Path:
-    key = digest(config.model_dump(), seed, code_digests(synthetic.__name__))
+    key = digest(config.model_dump(), seed, code_digests(synthetic.render_dataset, config))
     folder = cache_dir / "synthetic" / key
     with FileLock(folder.with_suffix(".lock")):
         if not folder.exists():

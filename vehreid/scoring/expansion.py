@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from vehreid.fingerprint import incidental
 from vehreid.scoring.distances import EmbeddingDistances, Floats, normalize_in_place
 from vehreid.scoring.neighbours import smallest
 
 SIMILARITY_POWER = 3
 
 
+@incidental  # no training uses it
 def expand_queries(query: Floats, gallery: Floats, neighbours: int) -> Floats:
     """Blend each unit-length query with its nearest gallery vectors. No label is read."""
     expanded = query.copy()

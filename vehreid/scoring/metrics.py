@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from vehreid.fingerprint import incidental
 from vehreid.scoring.distances import CHUNK_SIZE, Floats, Indices, spans
 from vehreid.scoring.labels import Labels
 from vehreid.viewpoints import FACES_SHARED, UNKNOWN, VIEWPOINTS
@@ -95,6 +96,7 @@ class Scores:
     unmatched_queries: int  # in the draw that has most
     gallery_size: int
 
+    @incidental  # no training uses it
     def __repr__(self) -> str:
         known = {name: value for name, value in self.summary().items() if value is not None}
         return f"Scores({', '.join(f'{name}={value:.4f}' for name, value in known.items())})"
@@ -156,6 +158,7 @@ class Scores:
             for name, c in _summary_columns(queries).items()
         }
 
+    @incidental  # no training uses it
     def intervals(self, resamples: int = 1000, seed: int = 0) -> dict[str, list[float] | None]:
         """95% bootstrap intervals. Whole vehicles are drawn, since their queries are alike."""
         columns = self.by_vehicle()

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
+from vehreid.fingerprint import incidental
 from vehreid.scoring.backend import paired_squared_distances
 from vehreid.scoring.distances import Distances, EmbeddingDistances, Floats, Indices, spans
 from vehreid.scoring.neighbours import neighbours_within
@@ -13,6 +14,7 @@ from vehreid.scoring.rerank_settings import Reranking
 EXPANSION_ROWS = 4096
 
 
+@incidental  # no training uses it
 class RerankedDistances(Distances):
     """A blend of the original distance and the Jaccard distance between neighbourhoods."""
 

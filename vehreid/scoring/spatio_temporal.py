@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vehreid.fingerprint import incidental
 from vehreid.scoring.distances import Distances, Floats
 from vehreid.scoring.labels import Labels
 
@@ -15,6 +16,7 @@ class Fusion:
     weight: float
 
 
+@incidental  # no training uses it
 class FusedDistances(Distances):
     """appearance + weight * time gap * road distance, each as a share of its largest value."""
 

@@ -15,6 +15,8 @@ from vehreid.inference.model_file import read_model
 from vehreid.training import fit
 from vehreid.training.chain.link import Link, weights_digest
 from vehreid.training.job import Job
+from vehreid.training.loading.datamodule import StageBatches
+from vehreid.training.loading.sources import Maps, Pixels
 from vehreid.training.loading.table import ImageTable
 from vehreid.training.settings import StageSettings
 from vehreid.training.stage import Stage, Weights
@@ -28,8 +30,7 @@ _CLASSES = {
     "contrastive": "ContrastiveStage",
     "psa": "PsaStage",
 }
-# It seeds the stages and fills in labels, so it counts. What it imports of either method does not.
-_RUNNER = "vehreid.training.runner"
+_TRAINING = (ImageTable, StageBatches, Pixels, Maps)
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,10 @@ def stage_class(name: str) -> type[Stage[Any]]:
 
 def plan_chain(job: Job, table: ImageTable, data: str, precision: str) -> list[Step]:
     """`data` is the dataset's fingerprint. The requested stage comes last."""
+    from vehreid.training.runner import ChainRunner  # which imports this module
+
     steps: dict[str, Step] = {}
+    running = ChainRunner.set_up, ChainRunner.label_missing_viewpoints
 
     def add(name: str) -> None:
         stage, settings = stage_class(name), getattr(job.stages, name)
@@ -78,8 +82,7 @@ def plan_chain(job: Job, table: ImageTable, data: str, precision: str) -> list[S
             "data": data,
             "starting weights": weights_digest(outside),
             "stage": {need: steps[need].key for need in needs},
-            "code": code_digests(stage.__module__, fit.__name__)
-            | {_RUNNER: code_digests(_RUNNER)[_RUNNER]},
+            "code": code_digests(stage, fit.fit, job.model, settings, *_TRAINING, *running),
         }
         steps[name] = Step(name, needs, flatten(recipe), False, stage, settings, batch, outside)
 

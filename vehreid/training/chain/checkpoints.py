@@ -8,8 +8,10 @@ import torch
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from vehreid import files
+from vehreid.fingerprint import incidental
 
 
+@incidental
 class AtomicCheckpoints(TorchCheckpointIO):
     """Lightning's own way moves the file between file systems, which a crash can cut short."""
 

@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 from vehreid.console import track
 from vehreid.data.sampling import Rows
 from vehreid.distributed import from_all, from_first, rank, world_size
+from vehreid.fingerprint import incidental
 from vehreid.training.locks import job_lock
 
 log = logging.getLogger(__name__)
@@ -21,6 +22,7 @@ CHUNK = 128  # rows; the same for any number of ranks, so that the result is too
 SPARE_BYTES = 2 * 2**30  # left free for checkpoints
 
 
+@incidental
 def cached_rows(
     path: Path,
     shape: tuple[int, ...],

@@ -13,7 +13,7 @@ from vehreid.console import track
 from vehreid.data import images
 from vehreid.data.digests import file_digests
 from vehreid.data.sampling import Rows
-from vehreid.fingerprint import code_digests, digest
+from vehreid.fingerprint import code_digests, digest, incidental
 from vehreid.models.embedder import to_images
 from vehreid.training.loading.row_cache import CHUNK, cached_rows, chunks_of_rank
 
@@ -33,10 +33,11 @@ class Source(Protocol):
 class Pixels:
     """Every image is decoded here at least once, so a corrupt one is named before training."""
 
+    @incidental
     def __init__(self, paths: NDArray[np.str_], size: tuple[int, int], cache_dir: Path) -> None:
         self.paths, self.size = paths, size
         contents = file_digests(paths, cache_dir).tobytes().decode()
-        self.key = digest(contents, size, code_digests(images.__name__))
+        self.key = digest(contents, size, code_digests(images.decode_all))
         file = cache_dir / "arrays" / f"pixels-{self.key}.bin"
         self.cache = cached_rows(file, (len(paths), *size, 3), np.uint8, self._decode, "images")
         if self.cache is None:

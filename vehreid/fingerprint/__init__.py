@@ -1,0 +1,6 @@
+"""Digests of settings and of code, for the store's keys."""
+
+from vehreid.fingerprint.marks import digest, incidental
+from vehreid.fingerprint.walk import code_digests
+
+__all__ = ["code_digests", "digest", "incidental"]
