@@ -15,7 +15,7 @@ from PIL import Image
 import vehreid
 from experiments.jobs import dataset_of
 from vehreid.data import synthetic
-from vehreid.report.comparison_table import to_markdown
+from vehreid.report.formats import to_markdown
 from vehreid.viewpoints import FACES, FACES_SHARED, VIEWPOINTS
 
 MASK_VALUES = (synthetic.FRONT, synthetic.SIDE, synthetic.REAR)  # in the order of FACES

@@ -19,7 +19,7 @@ import vehreid
 from experiments.jobs import dataset_of
 from vehreid.data.records import Records
 from vehreid.inference.evaluation import score_embeddings
-from vehreid.report.comparison_table import to_markdown
+from vehreid.report.formats import to_markdown
 
 CAMERAS = 4
 EXPOSURE_STOPS = 1.0  # brighter for half of the cameras, darker for the rest

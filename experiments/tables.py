@@ -16,15 +16,18 @@ from typing import Any
 
 import yaml
 
-from vehreid.report.comparison import Difference, Group, read_groups
-from vehreid.report.comparison_table import interval, spread, to_markdown
+from vehreid.report.comparison import Comparison, Group
+from vehreid.report.comparison_notes import caveats, signed
+from vehreid.report.comparison_table import spread
+from vehreid.report.formats import to_markdown
+from vehreid.report.samples import Interval
 from vehreid.report.tables import percent
 
 PUBLISHED = yaml.safe_load(Path(__file__).with_name("published.yaml").read_bytes())
 NEGLIGIBLE = 0.01  # of mAP
 
 
-def verdict(claim: str | None, difference: Difference | None) -> str:
+def verdict(claim: str | None, difference: Interval | None) -> str:
     """Held if the whole interval is on the paper's side; not held if none of it is by a point."""
     if claim is None or difference is None:
         return "-"
@@ -34,13 +37,14 @@ def verdict(claim: str | None, difference: Difference | None) -> str:
 
 
 def track_map(group: Group) -> float | None:
-    by_track = [run.scores.get("image_to_track", {}) for run in group.runs.values()]
+    by_track = [run.test.scores.get("image_to_track", {}) for run in group.runs.values()]
     return mean(scores["mAP_trapezoid"] for scores in by_track) if all(by_track) else None
 
 
 def format_table(table: dict[str, Any], sweep: Path) -> str:
+    comparison = Comparison.read([sweep])
     # A job's post-processed scores come after its plain ones, and so take the row.
-    groups = {next(iter(g.runs.values())).settings["ablation"]: g for g in read_groups([sweep])}
+    groups = {group.first.settings["ablation"]: group for group in comparison.groups}
     baseline = groups[next(iter(table["rows"]))]
     header = ["", "paper mAP / rank-1", "mAP", "rank-1", "cross-view mAP", "track mAP"]
     lines = [[*header, "mAP difference (95%)", "claim"]]
@@ -51,18 +55,18 @@ def format_table(table: dict[str, Any], sweep: Path) -> str:
             [
                 row["label"],
                 "{:.2f} / {:.2f}".format(*row["figures"]) if "figures" in row else "-",
-                *(spread(group, score) for score in ("mAP", "rank1", "cross_view_mAP")),
+                *(spread(group.test, score) for score in ("mAP", "rank1", "cross_view_mAP")),
                 percent(track_map(group)),
-                interval(difference),
+                signed(difference),
                 verdict(row.get("claim"), difference),
             ]
         )
-    run = next(iter(baseline.runs.values()))
-    return (
-        f"{to_markdown(lines)}\nPaper: {table['source']}\n"
-        f"Ours: {run.settings['dataset.name']} at size={run.settings['size']}, {run.test[1]}, "
+    run = baseline.first
+    ours = (
+        f"Ours: {run.dataset} at size={run.settings['size']}, {run.test.basis.protocol}, "
         f"{len(baseline.runs)} seed(s). Track mAP is image-to-track, with the trapezoid AP."
     )
+    return "\n".join([to_markdown(lines), f"Paper: {table['source']}", ours, *caveats(comparison)])
 
 
 def main() -> None:

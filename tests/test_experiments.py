@@ -10,7 +10,7 @@ from experiments.shifted_camera import Camera, draw_cameras, measure
 from experiments.tables import PUBLISHED, main, verdict
 from tests.jobs import TINY, metrics
 from vehreid.data.synthetic import FRONT, SIDE
-from vehreid.report.comparison import Difference
+from vehreid.report.samples import Interval
 from vehreid.viewpoints import VIEWPOINTS
 
 
@@ -45,7 +45,7 @@ def test_one_command_runs_a_table_and_prints_ours_beside_the_papers(tmp_path, mo
     ],
 )
 def test_verdicts(claim, low, high, expected):
-    assert verdict(claim, Difference((low + high) / 2, low, high)) == expected
+    assert verdict(claim, Interval((low + high) / 2, low, high)) == expected
 
 
 def test_the_share_of_attention_on_the_shared_face():

@@ -4,9 +4,12 @@ import csv
 import io
 import os
 import secrets
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+
+from vehreid.errors import InputError
 
 
 @contextmanager
@@ -21,6 +24,17 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def require_writable(path: Path) -> None:
+    """Fail now, and not after the long work whose result is to be written to `path`."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}: {path.parent}") from None
 
 
 def write(path: Path, content: str | bytes | memoryview) -> None:

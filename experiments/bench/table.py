@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from vehreid.report.comparison_table import to_markdown
+from vehreid.report.formats import to_markdown
 
 HEADER = [
     *("Work", "Unit", "vehreid", "fast-reid", "Plain", "Limit"),

@@ -1,4 +1,3 @@
-import base64
 import csv
 import io
 import json
@@ -6,20 +5,19 @@ import shutil
 import subprocess
 import sys
 from collections import defaultdict
-from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+import yaml
 from PIL import Image
 from scipy.spatial.distance import pdist
-from typer.testing import CliRunner
 
 import vehreid
 from tests import trees
 from tests.jobs import STAGES, metrics
-from vehreid.cli import app
+from tests.report.pages import Page, content, report, run, text
 from vehreid.data.readers import read_dataset
 from vehreid.data.records import Dataset, Records
 from vehreid.errors import InputError
@@ -27,52 +25,6 @@ from vehreid.inference.evaluation import EvaluationConfig
 from vehreid.report import published, sampling
 from vehreid.report.projection import features_by_title, project
 from vehreid.report.queries import Queries
-
-
-class Page(HTMLParser):
-    """The report as an element tree, read as a browser would read it."""
-
-    def __init__(self, file):
-        super().__init__()
-        self.builder = ElementTree.TreeBuilder()
-        self.feed(Path(file).read_text(encoding="utf-8"))
-        self.root = self.builder.close()
-
-    def handle_starttag(self, tag, attributes):
-        self.builder.start(tag, dict(attributes))
-        if tag in ("img", "meta"):
-            self.builder.end(tag)
-
-    def handle_endtag(self, tag):
-        self.builder.end(tag)
-
-    def handle_data(self, data):
-        self.builder.data(data)
-
-    def __getitem__(self, name):
-        return self.root.find(f".//*[@id='{name}']")
-
-    def rows(self, name):
-        return [[text(cell) for cell in row] for row in self[name].iter("tr")]
-
-
-def text(element):
-    return " ".join("".join(element.itertext()).split())
-
-
-def content(image):
-    return base64.b64decode(image.get("src").partition(",")[2])
-
-
-def run(job, *options):
-    result = CliRunner().invoke(
-        app, ["report", *map(str, (job, *options)), "--json"], catch_exceptions=False
-    )
-    return json.loads(result.stdout)
-
-
-def report(job, *options):
-    return Page(run(job, *options)["path"])
 
 
 def train_on(train, config, *overrides):
@@ -303,7 +255,7 @@ def test_projection_recovers_a_plane():
 def test_bad_input_gets_one_clear_message(veri, tmp_path):
     job = shutil.copytree(veri[0], tmp_path / "job")
     with pytest.raises(InputError, match="not the folder of a finished job"):
-        run(tmp_path)
+        run(tmp_path / "absent")
     with pytest.raises(InputError, match=r"must end in \.html"):
         run(job, "--output", job / "model.safetensors")
     with pytest.raises(InputError, match="Raise --max-images"):
@@ -317,3 +269,70 @@ def test_the_page_needs_no_training_code():
     check = "import sys, vehreid.report.page; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", check], text=True).split()
     assert not {"vehreid.training", "pytorch_lightning", "hydra"} & set(modules)
+
+
+def edit_json(file, change):
+    values = json.loads(file.read_text())
+    change(values)
+    file.write_text(json.dumps(values))
+
+
+def legends(page):
+    """The text in each training chart, by its title."""
+    return {
+        text(figure.find("figcaption")): text(ElementTree.fromstring(content(figure.find("img"))))
+        for figure in page["training"].iter("figure")
+    }
+
+
+def test_a_method_with_names_of_its_own_gets_a_full_report(veri, tmp_path):
+    job = shutil.copytree(veri[0], tmp_path / "job\x1b[2J")
+    first, last = "warm\x1b[0m-up", "_tune"
+    config = yaml.safe_load((job / "config.yaml").read_text())
+    config |= {"stage": last, "model": {"name": "mine\x07"}}
+    (job / "config.yaml").write_text(yaml.safe_dump(config))
+    with (job / "history.csv").open("w", newline="") as file:
+        columns = ["train__pull\x1b", "train_soft_accuracy", "train_temperature", "train_accuracy"]
+        rows = [[name, 1, 0.5, 0.25, 30, "nan"] for name in (first, last)]
+        csv.writer(file).writerows([["stage", "epoch", *columns], *rows])
+
+    def rename(scores):
+        stage = scores["stages"]["fnet"] | {"losses": columns[:2]}
+        scores["stages"] = {first: stage, last: stage}
+
+    edit_json(job / "metrics.json", rename)
+    page = report(job)
+    assert [text(name) for name in page["training"].iter("h3")] == ["warm\\x1b[0m-up", last]
+    charts = legends(page)
+    assert list(charts) == ["Loss", "Mean of temperature"]
+    assert charts["Loss"].endswith("_pull\\x1b soft_accuracy")
+    assert page["best"] is not None
+    assert (job / "report.html").read_text().replace("\n", "").isprintable()
+
+
+def test_several_test_sets_are_shown_apart_and_a_debug_run_is_named(veri, tmp_path):
+    job = shutil.copytree(veri[0], tmp_path / "job")
+    own = metrics(job) | {"trained_on": True}
+    other = own | {"mAP": 0.125, "trained_on": False, "intervals": {"mAP": [0.1, 0.2]}}
+    added = {"test_sets": {"veri": own, "depot": other}, "debug": ["limit_train_batches"]}
+    edit_json(job / "metrics.json", lambda scores: scores.update(added, gallery_size=11_579))
+    result = run(job)
+    page = Page(result["path"])
+    assert [(row[0], row[1], row[3]) for row in page.rows("test-sets")[1:]] == [
+        ("veri image_to_image", "yes", f"{100 * own['mAP']:.1f}"),
+        ("depot image_to_image", "no", "12.5"),
+    ]
+    assert "debug run (limit_train_batches)" in result["warnings"][0]
+    assert "debug run" in text(page.root.find(".//*[@role='alert']"))
+    assert page["comparable"] is None
+
+
+def test_the_users_cameras_come_before_scores_that_are_not_comparable(veri):
+    order = [element.get("id") for element in veri[2].root.iter()]
+    assert order.index("cameras") < order.index("incomparable")
+
+
+def test_only_losses_are_on_the_loss_chart(train):
+    charts = legends(report(train("stage=psa")))
+    assert "triplet" in charts["Loss"]
+    assert "attended_cells" not in charts["Loss"] and "accuracy" not in charts["Loss"]

@@ -23,3 +23,12 @@ def test_pictured_rankings_skip_the_protocols_junk(protocol, images):
         order = squared_distances(points, points)[row].argsort()
         expected = [(str(i), ids[i] == ids[row]) for i in order if not junk[row, i]][:TOP]
         assert [(match.photo.path, match.correct) for match in ranking.top] == expected
+
+
+@pytest.mark.parametrize(("last", "worst"), [(3.0, []), (0.4, ["q3"])])
+def test_a_flawless_query_is_never_among_the_worst(last, worst):
+    query, gallery = (Records.from_columns([f"{s}{n}" for n in range(4)], [*"abcd"]) for s in "qg")
+    test_set = Dataset("custom", query[:0], query[:0], query, gallery)
+    vectors = np.array([[0], [1], [2], [last]]), np.arange(4.0)[:, None]
+    _, found = Queries(test_set, *vectors, EvaluationConfig()).best_and_worst(5)
+    assert [ranking.query.path for ranking in found] == worst

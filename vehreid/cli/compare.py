@@ -1,5 +1,6 @@
 """The command that sets jobs side by side."""
 
+import logging
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +8,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from vehreid.cli.options import AsJson, print_json
+
+log = logging.getLogger(__name__)
 
 
 class Format(StrEnum):
@@ -18,17 +21,29 @@ class Format(StrEnum):
 def compare(
     jobs: Annotated[list[Path], Argument(help="Jobs' folders, or their parents.")],
     output_format: Annotated[Format, Option("--format")] = Format.markdown,
+    html: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Also draw the scores on a page.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Set jobs side by side, averaged over seeds. The first job's row is the baseline."""
-    from vehreid.report import comparison_table as table
-    from vehreid.report.comparison import read_groups
+    """Set jobs side by side, averaged over seeds, and choose between them by validation mAP.
 
-    groups = read_groups(jobs)
+    The first job's row is the baseline.
+    """
+    from vehreid.report import comparison_table as table
+    from vehreid.report.comparison import Comparison
+
+    comparison = Comparison.read(jobs)
+    if html:
+        from vehreid.report.sweep_page import write_sweep_page
+
+        write_sweep_page(comparison, html.stem, html.expanduser())
+    if output_format == Format.markdown and not as_json:
+        print(table.to_markdown(comparison), end="")
+        return
+    for note in table.notes(comparison):  # on standard error, since a program reads the rest
+        log.info(note)
     if as_json:
-        print_json(table.records(groups, groups[0]))
-    elif output_format == Format.csv:
-        print(table.to_csv(groups, groups[0]), end="")
+        print_json(table.records(comparison))
     else:
-        write = table.to_latex if output_format == Format.latex else table.to_markdown
-        print(write(table.for_reading(groups, groups[0])), end="")
+        print((table.to_csv if output_format == Format.csv else table.to_latex)(comparison), end="")

@@ -7,6 +7,7 @@ from typer import Argument, Exit, Option
 
 from vehreid.cli.dataset_options import DatasetOptions, with_dataset_options
 from vehreid.cli.options import AsJson, Device, ModelFile, print_json
+from vehreid.console import show
 from vehreid.errors import InputError
 from vehreid.scoring.rerank_settings import Reranking
 
@@ -50,6 +51,16 @@ def evaluate(
     spatio_temporal: Annotated[
         bool, Option("--spatio-temporal", help="Fuse times and road distances (STR).")
     ] = False,
+    embeddings: Annotated[
+        Path | None, Option(metavar="FILE.npz", help="Save the embeddings, with their labels.")
+    ] = None,
+    rankings: Annotated[
+        Path | None, Option(metavar="FILE.csv", help="Save each query's ranking.")
+    ] = None,
+    top: Annotated[
+        int,
+        Option(min=1, help="Ranks to save of each query, besides all its matches."),
+    ] = 50,
     device: Device = None,
     as_json: AsJson = False,
 ) -> None:
@@ -59,6 +70,7 @@ def evaluate(
     from vehreid.inference.evaluation import EvaluationConfig, evaluate_model
     from vehreid.inference.model import load
     from vehreid.inference.seen import require_unseen
+    from vehreid.report.evaluation_files import EvaluationFiles
     from vehreid.report.tables import print_scores
 
     settings = {
@@ -73,11 +85,16 @@ def evaluate(
         "spatio_temporal": spatio_temporal,
     }
     config = parse(EvaluationConfig, settings)
+    outputs = EvaluationFiles(
+        embeddings and embeddings.expanduser(), rankings and rankings.expanduser(), top
+    )
+    outputs.require_writable()
     loaded = load(model, device, exact=True)  # so that the scores are the job's own
     data = source.open(protocol)
     require_sound(data, config, source.cache_dir, training=False)
     require_unseen(loaded.header.trained_on, data.query, data.gallery, cache_dir=source.cache_dir)
-    (print_json if as_json else print_scores)(evaluate_model(loaded.embed, data, config))
+    scores = evaluate_model(loaded.embed, data, config, outputs.write)
+    (print_json if as_json else print_scores)(scores)
 
 
 @with_dataset_options
@@ -103,4 +120,4 @@ def label_viewpoints(
     if as_json:
         print_json(counts)
     else:
-        print(f"{output}: {len(predicted):,} model-labelled and {counts['given']:,} given")
+        show(f"{output}: {len(predicted):,} model-labelled and {counts['given']:,} given")

@@ -88,7 +88,7 @@ def score_dataset(
     protocol = config.protocol_for(dataset)
     labels = retrieval_labels(dataset.query, dataset.gallery, dataset.roads)
     trials = plan_trials(protocol, *labels, config.seed)
-    post_processor = _post_processor(dataset, config)
+    post_processor = post_processing_scorer(dataset, config)
     plain = Scorer(config.track_pooling)
 
     scores = plain.score(*embeddings, trials)
@@ -121,9 +121,15 @@ def score_dataset(
 
 
 def evaluate_model(
-    embed: Callable[..., Floats], dataset: Dataset, config: EvaluationConfig
+    embed: Callable[..., Floats],
+    dataset: Dataset,
+    config: EvaluationConfig,
+    save: Callable[[Dataset, EvaluationConfig, Floats, Floats], None] | None = None,
 ) -> dict[str, Any]:
-    """`score_dataset` for a model's `embed`, which sees each file once."""
+    """`score_dataset` for a model's `embed`, which sees each file once.
+
+    `save` gets the embeddings of the queries and of the gallery, mirror-averaged if that is set.
+    """
     paths = np.concatenate([dataset.query.path, dataset.gallery.path])
     files, rows = np.unique(paths, return_inverse=True)
 
@@ -131,8 +137,10 @@ def evaluate_model(
         vectors = embed(files.tolist(), mirror=mirror)
         return vectors[rows[: len(dataset.query)]], vectors[rows[len(dataset.query) :]]
 
-    mirrored = embedded(True) if config.mirror else None
-    scores = score_dataset(dataset, *embedded(False), config, mirrored)
+    plain, mirrored = embedded(False), embedded(True) if config.mirror else None
+    scores = score_dataset(dataset, *plain, config, mirrored)
+    if save:
+        save(dataset, config, *(mirrored or plain))
     del scores["by_vehicle"]
     return scores
 
@@ -145,7 +153,7 @@ def require_scorable(dataset: Dataset, config: EvaluationConfig) -> None:
                 trial.require_a_match()
         except InputError as error:
             raise InputError(f"The {SPLIT_NAMES[split]} split cannot be scored. {error}") from None
-    _post_processor(dataset, config)
+    post_processing_scorer(dataset, config)
 
 
 def count_unmatched(query_records: Records, gallery_records: Records, protocol: str) -> int:
@@ -183,7 +191,7 @@ def _scorable_track_trials(query: Labels, gallery: Labels) -> list[Trial]:
     return [trial for trial in trials if trial.count_unmatched() < len(query)]
 
 
-def _post_processor(dataset: Dataset, config: EvaluationConfig) -> Scorer:
+def post_processing_scorer(dataset: Dataset, config: EvaluationConfig) -> Scorer:
     reranking = Reranking(config.rerank_k1, config.rerank_k2, config.rerank_lambda)
     return Scorer(
         track_pooling=config.track_pooling,

@@ -1,170 +1,118 @@
-"""Jobs side by side: grouped by their settings, averaged over seeds, and set against a baseline."""
+"""Jobs side by side: averaged over seeds, set against a baseline, and chosen by validation."""
 
-import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
-from importlib.resources import files
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from statistics import mean
+from typing import Self
 
-import numpy as np
-import yaml
-from numpy.typing import NDArray
-from scipy.special import stdtrit
-
-from vehreid import job_files
-from vehreid.config import flatten
 from vehreid.errors import InputError
-from vehreid.report.saved_results import saved_results
+from vehreid.report.row_labels import Label, telling_origins, telling_settings, unexplained_changes
+from vehreid.report.runs import PLAIN, Run, job_folders, read_runs, unfinished_jobs
+from vehreid.report.samples import Interval, Sample
 
 SCORES = ("mAP", "rank1", "rank5", "rank20", "mINP", "cross_view_mAP")
-_INCIDENTAL = ("seed", "output_dir", "cache_dir", "retrain", "logger", "trainer")
 
 
-@dataclass(frozen=True)
-class Run:
-    """One job's plain scores, or its post-processed ones."""
-
-    folder: Path
-    seed: int
-    settings: dict[str, Any]
-    scores: Mapping[str, Any]
-    by_vehicle: Mapping[str, Any]  # for each score, every test vehicle's sum and count
-    test: tuple[str, str]  # the test set's fingerprint, and the protocol
-    seconds: float  # of training, in all the stages
-
-
-class Difference(NamedTuple):
-    mean: float
-    low: float
-    high: float
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Group:
     """Runs that differ in nothing but their seeds."""
 
-    label: dict[str, Any]  # the settings that tell it from the other groups
+    settings: Label  # those that tell it from the other groups
+    origin: Label  # whatever else does: its test set, training data, code or debug arguments
     runs: dict[int, Run]
 
-    def mean(self, score: str) -> float | None:
-        values = self._values(score)
-        return float(np.mean(values)) if values else None
+    @property
+    def label(self) -> Label:
+        return self.settings | self.origin
 
-    def deviation(self, score: str) -> float | None:
-        values = self._values(score)
-        return float(np.std(values, ddof=1)) if len(values) > 1 else None
+    @property
+    def first(self) -> Run:
+        return next(iter(self.runs.values()))
 
     @property
     def seconds(self) -> float:
-        return float(np.mean([run.seconds for run in self.runs.values()]))
+        return mean(run.seconds for run in self.runs.values())
 
-    def minus(self, baseline: "Group", score: str) -> Difference | None:
-        """None unless the two share seeds, the test set and the protocol."""
-        seeds = sorted(self.runs.keys() & baseline.runs.keys())
-        runs = [[group.runs[seed] for seed in seeds] for group in (self, baseline)]
-        tests = {run.test for side in runs for run in side}
-        if self is baseline or len(tests) != 1 or self.mean(score) is None:
-            return None
-        ours, theirs = (np.array([run.by_vehicle[score] for run in side]) for side in runs)
-        if not np.array_equal(ours[:, 1], theirs[:, 1]):
-            return None
-        return paired_interval(ours[:, 0] - theirs[:, 0], ours[0, 1])
+    @cached_property
+    def test(self) -> Sample:
+        return Sample({seed: run.test for seed, run in self.runs.items()})
 
-    def _values(self, score: str) -> list[float]:
-        return [run.scores[score] for run in self.runs.values() if run.scores[score] is not None]
-
-
-def paired_interval(gains: NDArray[np.float64], queries: NDArray[np.float64]) -> Difference | None:
-    """A 95% interval that allows for other seeds and for other test vehicles.
-
-    `gains`, (seed, vehicle), are sums over each vehicle's `queries`. The two variances are added,
-    with the degrees of freedom of Welch and Satterthwaite.
-    """
-    gains, queries = gains[:, queries > 0], queries[queries > 0]
-    seeds, vehicles = gains.shape
-    if vehicles < 2:
-        return None
-    by_seed = gains.sum(axis=1) / queries.sum()
-    mean = float(by_seed.mean())
-    residuals = (gains.mean(axis=0) - mean * queries) / queries.sum()
-    parts = [(np.square(residuals).sum() * vehicles / (vehicles - 1), vehicles - 1)]
-    if seeds > 1:
-        parts.append((by_seed.var(ddof=1) / seeds, seeds - 1))
-    variance = sum(part for part, _ in parts)
-    if variance < 1e-30:
-        return Difference(mean, mean, mean)
-    freedom = variance**2 / sum(part**2 / degrees for part, degrees in parts)
-    reach = float(stdtrit(freedom, 0.975) * np.sqrt(variance))
-    return Difference(mean, mean - reach, mean + reach)
-
-
-def read_groups(paths: Iterable[Path]) -> list[Group]:
-    """`paths` are jobs' folders or their parents. Groups keep the order of their first jobs."""
-    folders = dict.fromkeys(folder.resolve() for path in paths for folder in _job_folders(path))
-    grouped: dict[str, dict[int, Run]] = defaultdict(dict)
-    for run in (run for folder in folders for run in _read_runs(folder)):
-        twin = grouped[json.dumps(run.settings, sort_keys=True)].setdefault(run.seed, run)
-        if twin.by_vehicle != run.by_vehicle:
-            raise InputError(
-                f"{twin.folder} and {run.folder} have the same settings and seed but other scores, "
-                "so their code, data or hardware differed. Leave one of them out."
-            )
-    settings = [next(iter(runs.values())).settings for runs in grouped.values()]
-    keys = _telling_keys(settings)
-    return [
-        Group({key: values.get(key) for key in keys}, runs)
-        for values, runs in zip(settings, grouped.values(), strict=True)
-    ]
-
-
-def _job_folders(path: Path) -> list[Path]:
-    found = list(path.glob(job_files.METRICS)) or sorted(path.glob(f"*/{job_files.METRICS}"))
-    if not found:
-        raise InputError(f"{path} is not a finished job, and holds none.")
-    return [file.parent for file in found]
-
-
-def _read_runs(folder: Path) -> list[Run]:
-    with saved_results(folder) as (config, metrics, by_vehicle):
-        if by_vehicle is None:
-            raise FileNotFoundError(f"it has no {job_files.BY_VEHICLE}")
-        config["stages"] = {name: config["stages"][name] for name in metrics["stages"]}
-        settings = flatten({key: value for key, value in config.items() if key not in _INCIDENTAL})
-        settings |= {
-            "precision": metrics["precision"],
-            "model.attention": bool(config["model"].get("attention")),
+    @cached_property
+    def further_tests(self) -> dict[str, Sample]:
+        return {
+            name: Sample({seed: run.further_tests[name] for seed, run in self.runs.items()})
+            for name in self.first.further_tests
         }
-        test = by_vehicle["test_set"], metrics["protocol"]
-        seconds = sum(stage["training_seconds"] for stage in metrics["stages"].values())
-        runs = []
-        for kind, scores in (("plain", metrics), ("post_processed", metrics.get("post_processed"))):
-            if scores:
-                named = settings | {"scores": " + ".join(scores.get("steps", ["plain"]))}
-                sums = by_vehicle[kind]
-                runs.append(Run(folder, config["seed"], named, scores, sums, test, seconds))
-        return runs
+
+    @cached_property
+    def validation(self) -> Sample | None:
+        results = {seed: run.validation for seed, run in self.runs.items() if run.validation}
+        return Sample(results) if results else None
+
+    def pairs_with(self, other: "Group") -> bool:
+        """Whether a difference between the two can be put down to their settings."""
+        ours, theirs = self.first, other.first
+        return not (ours.debug or theirs.debug or any(unexplained_changes(ours, theirs).values()))
+
+    def minus(self, other: "Group", score: str, sample: Sample | None = None) -> Interval | None:
+        """The gain on the vehicles of one of this group's samples: by default, its test set."""
+        sample = sample or self.test
+        for theirs in filter(None, [other.test, other.validation, *other.further_tests.values()]):
+            if theirs.basis == sample.basis and self is not other and self.pairs_with(other):
+                return sample.minus(theirs, score)
+        return None
 
 
-def _telling_keys(settings: Sequence[Mapping[str, Any]]) -> list[str]:
-    """The keys that vary, other than by an ablation's own doing."""
+@dataclass(frozen=True)
+class Comparison:
+    groups: list[Group]  # in the order of their first jobs
+    unfinished: list[Path]
 
-    def varies(key: str) -> bool:
-        values = defaultdict(set)
-        for row in settings:
-            if key in row:
-                setter = row["ablation"] if key in _keys_of_ablation(row["ablation"]) else None
-                values[setter].add(repr(row[key]))
-        return any(len(found) > 1 for found in values.values())
+    @classmethod
+    def read(cls, paths: Sequence[Path]) -> Self:
+        """`paths` are jobs' folders or their parents."""
+        folders = dict.fromkeys(folder.resolve() for path in paths for folder in job_folders(path))
+        grouped: dict[str, dict[int, Run]] = defaultdict(dict)
+        for run in (run for folder in folders for run in read_runs(folder)):
+            twin = grouped[run.kind].setdefault(run.seed, run)
+            if twin.test.by_vehicle != run.test.by_vehicle:
+                raise InputError(
+                    f"{twin.folder} and {run.folder} have the same settings and seed but other "
+                    "scores, so their code, data or hardware differed. Leave one of them out."
+                )
+        firsts = [next(iter(runs.values())) for runs in grouped.values()]
+        labels = telling_settings([run.settings for run in firsts]), telling_origins(firsts)
+        groups = list(map(Group, *labels, grouped.values()))
+        return cls(groups, [job for path in paths for job in unfinished_jobs(path)])
 
-    keys = dict.fromkeys(["ablation", *(key for row in settings for key in row)])
-    return list(filter(varies, keys))
+    @cached_property
+    def real(self) -> list[Group]:
+        return [group for group in self.groups if not group.first.debug]
 
+    @property
+    def baseline(self) -> Group:
+        return (self.real or self.groups)[0]
 
-@cache
-def _keys_of_ablation(name: str | None) -> set[str]:
-    file = files("vehreid.conf") / "ablation" / f"{name}.yaml"
-    keys = set(flatten(yaml.safe_load(file.read_bytes()))) if file.is_file() else set()
-    return (keys | {"stage"} if "defaults" in keys else keys) - {"ablation"}
+    @cached_property
+    def contenders(self) -> list[Group]:
+        """Validation scores are plain, so a post-processed row competes through its plain one."""
+        return [group for group in self.real if group.first.settings["scores"] == PLAIN]
+
+    @cached_property
+    def ranking(self) -> dict[Group, float]:
+        """Validation mAP from best to worst. Empty unless all contenders have it, on one basis."""
+        samples = {group: group.validation for group in self.contenders if group.validation}
+        bases = {sample.basis for sample in samples.values()}
+        if len(samples) < max(2, len(self.contenders)) or len(bases) > 1:
+            return {}
+        scores = {group: sample.mean("mAP") or 0.0 for group, sample in samples.items()}
+        return dict(sorted(scores.items(), key=lambda item: -item[1]))
+
+    @cached_property
+    def best(self) -> list[Group]:
+        """Several if they tie: a test score does not break a tie either."""
+        top = max(self.ranking.values(), default=0)
+        return [group for group, score in self.ranking.items() if score > top - 1e-12]

@@ -1,7 +1,5 @@
 """What a job left in its folder, and the way back from there to its test images."""
 
-import csv
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -15,9 +13,8 @@ from vehreid.data.records import Dataset
 from vehreid.data.synthetic import SyntheticConfig
 from vehreid.errors import InputError
 from vehreid.inference.evaluation import EvaluationConfig
+from vehreid.report.history import Curves, read_history
 from vehreid.report.saved_results import saved_results
-
-Curves = dict[str, dict[int, float]]  # by column of history.csv, then by epoch
 
 
 @dataclass(frozen=True)
@@ -33,7 +30,7 @@ class FinishedJob:
     @classmethod
     def read(cls, folder: Path) -> Self:
         with saved_results(folder) as (config, metrics, by_vehicle):
-            history = _read_history(folder / job_files.HISTORY)
+            history = read_history(folder / job_files.HISTORY)
             return cls(
                 folder.resolve(),
                 config,
@@ -73,13 +70,3 @@ class FinishedJob:
             if labels.is_relative_to(old) and (new / labels.relative_to(old)).exists():
                 labels = new / labels.relative_to(old)
         return self.dataset.model_copy(update={"root": new_root or root, "viewpoints": labels})
-
-
-def _read_history(file: Path) -> dict[str, Curves]:
-    history: dict[str, Curves] = defaultdict(lambda: defaultdict(dict))
-    for row in csv.DictReader(file.read_text(encoding="utf-8").splitlines()):
-        curves, epoch = history[row.pop("stage")], int(row.pop("epoch"))
-        for column, cell in row.items():
-            if cell:
-                curves[column][epoch] = float(cell)
-    return history

@@ -1,21 +1,18 @@
-"""A job's report: one HTML file that holds all its pictures and loads nothing."""
+"""A job's report: its scores, curves, mistakes and attention maps on one page."""
 
-import io
 import logging
-from base64 import b64encode
 from pathlib import Path
 
-import jinja2
 import yaml
-from PIL import Image
 
-from vehreid import files
 from vehreid.errors import InputError
 from vehreid.inference.model import load
 from vehreid.report import charts, published, tables
 from vehreid.report.findings import THUMBNAIL_SIDE, Findings, examine
 from vehreid.report.finished_job import FinishedJob
+from vehreid.report.history import loss_names
 from vehreid.report.pictures import thumbnail
+from vehreid.report.rendering import require_page_path, write_page
 from vehreid.viewpoints import VIEWPOINTS
 
 log = logging.getLogger(__name__)
@@ -30,11 +27,10 @@ def write_report(
     device: str | None = None,
 ) -> list[str]:
     """Returns the warnings that head the page. Without its dataset, a job still has scores."""
-    if output.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"The report is one HTML file, so {output} must end in .html.")
     job = FinishedJob.read(folder)
+    require_page_path(output)
     model = load(job.model_file, device, exact=True)
-    findings, warnings = None, []
+    findings, warnings = None, tables.debug_warnings(job.metrics)
     try:
         test_set = job.open_test_set(cache_dir, root)
     except InputError as error:
@@ -45,18 +41,30 @@ def write_report(
             warnings.append("Without by_vehicle.json, a change to the dataset cannot be detected.")
     for warning in warnings:
         log.warning(warning)
-    # A file's name need not be valid Unicode.
-    files.write(output, _render(job, findings, warnings).encode(errors="replace"))
+    _write(output, job, findings, warnings)
     return warnings
 
 
-def _render(job: FinishedJob, findings: Findings | None, warnings: list[str]) -> str:
+def _write(output: Path, job: FinishedJob, findings: Findings | None, warnings: list[str]) -> None:
     stages, last = job.metrics["stages"], job.config["stage"]
-    # Stages are scored by the dataset's protocol, so they share no chart with a curve by another.
-    earlier = {} if job.evaluation.protocol else {n: s for n, s in stages.items() if n != last}
+    # 0.2.0 scored its stages by the dataset's protocol, even where the job named another.
+    other_protocol = bool(job.evaluation.protocol) and "data" not in job.metrics
+    earlier = {
+        name: stage
+        for name, stage in stages.items()
+        if name != last and "rank1" in stage and not other_protocol
+    }
     comparable, incomparable = published.beside(job.metrics)
     pair_rows = (job.metrics["by_viewpoint_pair"] or {}).values()
-    return _template().render(
+    filters = {
+        "viewpoint": lambda name: name.replace("_", "-"),
+        "file_name": lambda path: Path(path).name,
+        "thumbnail": lambda path: thumbnail(path, THUMBNAIL_SIDE),
+    }
+    write_page(
+        output,
+        "page.html",
+        filters,
         job=job,
         metrics=job.metrics,
         findings=findings,
@@ -66,42 +74,15 @@ def _render(job: FinishedJob, findings: Findings | None, warnings: list[str]) ->
         pair_scores=[score for row in pair_rows for score in row.values() if score is not None],
         cmc_chart=charts.cmc_chart(last, job.metrics["cmc"], earlier),
         cmc_has_stages=bool(earlier),
+        stages_have_other_protocol=other_protocol,
         training_charts={
-            stage: charts.training_charts(curves, stages[stage]["epoch"])
-            for stage, curves in job.history.items()
+            name: charts.training_charts(
+                curves, loss_names(stages[name], curves), stages[name]["epoch"]
+            )
+            for name, curves in job.history.items()
         },
         settings=yaml.safe_dump(job.config, sort_keys=False, allow_unicode=True),
         score_names=tables.SCORES,
         colours=charts.COLOURS,
         markers=list(zip(charts.MARKERS.values(), VIEWPOINTS, strict=True)),
     )
-
-
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("vehreid.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {
-        "percent": tables.percent,
-        "grouped": "{:,}".format,
-        "viewpoint": lambda name: name.replace("_", "-"),
-        "file_name": lambda path: Path(path).name,
-        "thumbnail": lambda path: thumbnail(path, THUMBNAIL_SIDE),
-        "jpeg_uri": _jpeg_uri,
-        "svg_uri": lambda svg: _data_uri("svg+xml", svg),
-    }
-    return environment.get_template("page.html")
-
-
-def _jpeg_uri(picture: Image.Image) -> str:
-    encoded = io.BytesIO()
-    picture.save(encoded, "JPEG", quality=85)
-    return _data_uri("jpeg", encoded.getvalue())
-
-
-def _data_uri(kind: str, content: bytes) -> str:
-    return f"data:image/{kind};base64,{b64encode(content).decode()}"

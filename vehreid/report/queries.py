@@ -16,6 +16,7 @@ from vehreid.scoring.scoring import Scorer
 from vehreid.viewpoints import UNKNOWN, VIEWPOINTS
 
 TOP = 10
+FLAWLESS = 0.9995  # an average precision that is shown as 100.0
 
 
 class Photo(NamedTuple):
@@ -81,7 +82,7 @@ class Queries:
         return sorted(table, key=lambda row: -row.mAP)
 
     def best_and_worst(self, count: int) -> tuple[list[Ranking], list[Ranking]]:
-        """Neither list repeats a vehicle."""
+        """Neither list repeats a vehicle, and a flawless query is never among the worst."""
         trial = self._pictured_trial()
         rows, scores = self._score(trial)
         vehicles = self.test_set.query.vehicle[rows]
@@ -91,7 +92,7 @@ class Queries:
             return [self._ranking(trial, rows[i], float(scores["mAP"][i])) for i in chosen]
 
         better, worse = np.array_split(np.argsort(-scores["mAP"], kind="stable"), 2)
-        return rankings(better), rankings(worse[::-1])
+        return rankings(better), rankings(worse[scores["mAP"][worse] < FLAWLESS][::-1])
 
     def evenly_spaced(self, count: int) -> list[Ranking]:
         """The same queries for every model."""

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from rich import box
-from rich.console import Console
 from rich.table import Column, Table
+
+from vehreid.console import printable, show
 
 SCORES = {
     "mAP": "mAP",
@@ -15,14 +16,6 @@ SCORES = {
     "mINP": "mINP",
     "cross_view_mAP": "x-view",
 }
-ACCURACIES = {"viewpoint_accuracy": "F-Net's viewpoint", "code_accuracy": "Overlap code"}
-
-
-def show(*things: object) -> None:
-    """Print results, which go to standard output. Names are printed as they are."""
-    console = Console(markup=False, highlight=False)
-    for thing in things:
-        console.print(thing, soft_wrap=isinstance(thing, str))
 
 
 def table(*left: str, right: tuple[str, ...] = ()) -> Table:
@@ -39,13 +32,25 @@ def print_job(metrics: Mapping[str, Any], folder: Path) -> None:
         time = f"{stage['seconds']:.0f} s"
         stages.add_row(name, stage["status"], percent(stage["val_mAP"]), *_cells(stage), time)
         accuracies += [
-            f"{label} accuracy on the test vehicles: {percent(stage[key])}"
-            for key, label in ACCURACIES.items()
-            if key in stage
+            f"{name}: {key.replace('_', ' ')} on the test vehicles: {percent(value)}"
+            for key, value in stage.items()
+            if key.endswith("accuracy")
         ]
     show(stages, *accuracies)
     print_scores(metrics)
-    show(f"Saved in {folder}")
+    if test_sets := metrics.get("test_sets"):
+        each = table("test set", "trained on", "protocol", right=tuple(SCORES.values()))
+        for name, scores in test_sets.items():
+            trained_on = "yes" if scores["trained_on"] else "no"
+            each.add_row(name, trained_on, scores["protocol"], *_cells(scores))
+        show(each)
+    show(*debug_warnings(metrics), f"Saved in {printable(str(folder))}")
+
+
+def debug_warnings(metrics: Mapping[str, Any]) -> list[str]:
+    if not metrics.get("debug"):
+        return []
+    return [f"This is a debug run ({', '.join(metrics['debug'])}), so its scores are not results."]
 
 
 def print_scores(scores: Mapping[str, Any]) -> None:
@@ -79,13 +84,7 @@ def print_check(report: Mapping[str, Any]) -> None:
             "{images:,} of {vehicles:,}".format(**published) if published else "-",
         )
     problems = [f"{'Error' if p['fatal'] else 'Note'}: {p['message']}" for p in report["problems"]]
-    lines = [printable(line) for problem in problems for line in problem.split("\n")]
-    show(*([splits] if splits.rows else []), *lines or ["No problems found."])
-
-
-def printable(text: str) -> str:
-    """A file name may hold control codes, or bytes that are no text. They are shown escaped."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    show(*([splits] if splits.rows else []), *problems or ["No problems found."])
 
 
 def percent(fraction: float | None) -> str:

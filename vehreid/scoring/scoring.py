@@ -37,11 +37,11 @@ class Scorer:
     def score(self, query: Floats, gallery: Floats, trials: Sequence[Trial]) -> Scores:
         for trial in trials:
             trial.require_a_match()
-        draws = tuple(_score(self._distances(query, gallery, trial), trial) for trial in trials)
+        draws = tuple(_score(self.distances(query, gallery, trial), trial) for trial in trials)
         unmatched = (len(trial.query) - len(d) for trial, d in zip(trials, draws, strict=True))
         return Scores(draws, max(unmatched), gallery_size=len(trials[0].gallery))
 
-    def _distances(self, query: Floats, gallery: Floats, trial: Trial) -> Distances:
+    def distances(self, query: Floats, gallery: Floats, trial: Trial) -> Distances:
         if trial.query_rows is not None:
             query, gallery = query[trial.query_rows], gallery[trial.gallery_rows]
         tracks = trial.tracks

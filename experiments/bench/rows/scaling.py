@@ -11,7 +11,7 @@ from experiments.bench.processes import in_own_process, peak_megabytes
 from experiments.bench.setting import Bench
 from experiments.bench.table import figure, times
 from experiments.bench.timing import Repeats, seconds_of
-from vehreid.report.comparison_table import to_markdown
+from vehreid.report.formats import to_markdown
 
 IMAGES, PHOTO_SIDE = 1500, 96
 SCORED = replace(VERI, width=512)
