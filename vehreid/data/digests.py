@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
@@ -48,7 +49,7 @@ def looking_once() -> Iterator[None]:
 def file_digests(paths: Paths, cache_dir: Path | None) -> NDArray[np.bytes_]:
     """One content digest per image. A file in the cache is read again only if its stamp changed."""
     images, seen = _listed(paths), _seen.get({})
-    if unseen := [image for image in dict.fromkeys(images) if image not in seen]:
+    if unseen := list(dict.fromkeys(filterfalse(seen.__contains__, images))):
         seen.update(zip(unseen, _current_digests(unseen, cache_dir), strict=True))
     return np.array([seen[image] for image in images], dtype=KEY)
 
@@ -118,7 +119,7 @@ def _whole_file_digests(files: list[str], cache_dir: Path | None) -> NDArray[np.
     keys = _stamp_keys(files)
     memo = Memo(cache_dir and cache_dir / "digests.npy", KEY)
     digests, known = memo.look_up(keys)
-    digests[~known] = read_digests([files[row] for row in np.flatnonzero(~known)])
+    digests[~known] = _read_digests([files[row] for row in np.flatnonzero(~known)])
     settled = ~known & (keys != b"")
     memo.add(keys[settled], digests[settled])
     return digests
@@ -139,7 +140,7 @@ def _stamp_keys(files: list[str]) -> NDArray[np.bytes_]:
     return np.array(keys, dtype=KEY)
 
 
-def read_digests(files: list[str]) -> NDArray[np.bytes_]:
+def _read_digests(files: list[str]) -> NDArray[np.bytes_]:
     digests = np.zeros(len(files), dtype=KEY)
     causes = {}
 

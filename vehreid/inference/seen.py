@@ -30,7 +30,9 @@ def record_of(
     training_set: Records, cache_dir: Path, ancestors: Iterable[TrainedOn] = ()
 ) -> TrainedOn:
     """Hashes of every image that a model or one of its ancestors was trained on."""
-    files, rows = np.unique(_file_hashes(training_set.path, cache_dir), return_index=True)
+    files, rows = np.unique(
+        shortened(file_digests(training_set.path, cache_dir)), return_index=True
+    )
     cells = picture_cells(training_set.path[rows], cache_dir)
     hashed = cells["hash"] != 0
     rate = _lookalike_rate(cells[hashed], encode(training_set.vehicle[rows[hashed]].tolist()))
@@ -63,7 +65,7 @@ def find_seen(trained_on: TrainedOn, *splits: Records, cache_dir: Path | None = 
     chance = len(paths) / 2 ** (8 * HASH_BYTES)  # that a given hash is one of these images'
 
     if len(files := unpack(trained_on.files)):
-        same = np.isin(_file_hashes(paths, cache_dir), files)
+        same = np.isin(shortened(file_digests(paths, cache_dir)), files)
         if same.sum() > excused + _at_most(chance * len(files)):
             return paths[same].tolist()
     if len(pictures := unpack(trained_on.pictures)):
@@ -73,10 +75,6 @@ def find_seen(trained_on: TrainedOn, *splits: Records, cache_dir: Path | None = 
         if len(alike) > excused + explained + math.ceil(_UNNOTICED_LOOKALIKES * len(paths)):
             return paths[alike].tolist()
     return []
-
-
-def _file_hashes(paths: NDArray[np.str_], cache_dir: Path | None) -> Hashes:
-    return shortened([digest.decode() for digest in file_digests(paths, cache_dir).tolist()])
 
 
 def _lookalike_rate(cells: NDArray[np.void], vehicles: Indices) -> float:
@@ -94,9 +92,11 @@ def _lookalike_rate(cells: NDArray[np.void], vehicles: Indices) -> float:
 
 def _of_another(found: Hashes, own: Indices, hashes: Hashes, owners: Indices) -> NDArray[np.bool_]:
     """Whether each of the hashes found belongs to any vehicle but its own."""
-    order = np.lexsort((owners, hashes))
-    first, stop = (hashes[order].searchsorted(found, side) for side in ("left", "right"))
-    return (owners[order[first]] != own) | (owners[order[stop - 1]] != own)
+    order = np.argsort(hashes)
+    ordered = hashes[order]
+    changes = np.cumsum(np.diff(owners[order], prepend=0) != 0)  # of owner, up to each place
+    first, last = ordered.searchsorted(found), ordered.searchsorted(found, side="right") - 1
+    return (owners[order[first]] != own) | (changes[first] != changes[last])
 
 
 def _find(cells: NDArray[np.void], hashes: Hashes) -> tuple[Indices, Hashes]:

@@ -4,6 +4,7 @@ import base64
 from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import AfterValidator, Field, model_validator
 
 from vehreid.config import Config
@@ -12,7 +13,9 @@ from vehreid.data.picture_hashes import HASH_BYTES, Hashes
 
 def pack(hashes: Hashes) -> str:
     """Sorted and without repeats, so that nothing tells which images belong together."""
-    octets = np.unique(hashes).astype(">u8").view(np.uint8).reshape(-1, 8)
+    ordered = np.sort(hashes)  # np.unique takes ten times as long
+    distinct = np.delete(ordered, np.flatnonzero(np.diff(ordered) == 0))
+    octets = distinct.astype(">u8").view(np.uint8).reshape(-1, 8)
     return base64.b64encode(octets[:, -HASH_BYTES:].tobytes()).decode()
 
 
@@ -20,9 +23,10 @@ def unpack(text: str) -> Hashes:
     return _from_octets(base64.b64decode(text, validate=True))
 
 
-def shortened(digests: list[str]) -> Hashes:
+def shortened(digests: ArrayLike) -> Hashes:
     """The first bytes of hexadecimal digests."""
-    return _from_octets(bytes.fromhex("".join(digest[: 2 * HASH_BYTES] for digest in digests)))
+    digits = np.asarray(digests, dtype=f"S{2 * HASH_BYTES}").tobytes().decode()
+    return _from_octets(bytes.fromhex(digits))
 
 
 def _from_octets(octets: bytes) -> Hashes:
