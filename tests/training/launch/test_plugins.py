@@ -18,7 +18,7 @@ MANUAL = Path(__file__).parents[3] / "docs/scaling.md"
 COMMANDS = {
     "sbatch": 'cp "$1" script.sh && mv script.sh queued.sh && echo Submitted batch job 7',
     "srun": """while [[ $1 == --* ]]; do [[ $1 == --unbuffered ]] || shift; shift; done
-        echo $$ > task.pid; exec "$@" """,
+        touch $$.task; exec "$@" """,
     "scontrol": 'echo "$@" >> scontrol.log',
     "sacct": "echo 'JobID|State|NodeList'; echo '7|RUNNING|localhost'",
     "scancel": "true",
@@ -33,11 +33,13 @@ def documented(plugin):
     return [word for word in shlex.split(line) if word.startswith("hydra")]
 
 
-def children_of(parent):
+def ranks_of(task):
     found = []
-    for status in Path("/proc").glob("[0-9]*/status"):
+    for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            found += [int(status.parent.name)] * (f"\nPPid:\t{parent}\n" in status.read_text())
+            is_child = f"\nPPid:\t{task}\n" in (process / "status").read_text()
+            if is_child and b"launch.worker" in (process / "cmdline").read_bytes():
+                found.append(int(process.name))
     return found
 
 
@@ -66,15 +68,22 @@ class Cluster:
     def allocate(self):
         return self.start(["bash", "queued.sh"], ALLOCATION, stderr=subprocess.PIPE)
 
-    def preempt_in_training(self):
+    def processes(self):
+        """The task, and then its ranks."""
+        tasks = [int(file.stem) for file in self.folder.glob("*.task")]
+        return [process for task in tasks for process in (task, *ranks_of(task))]
+
+    def preempt_in_training(self, ranks=0):
         """SLURM signals every process of the job. Training must go on until the second signal."""
         allocation = self.allocate()
+        while len(starting := self.processes()[1:]) < ranks and allocation.poll() is None:
+            time.sleep(0.05)
+        for process in starting:  # before they can have set up any handler
+            os.kill(process, signal.SIGTERM)
         for number, epochs in [(signal.SIGTERM, 1), (signal.SIGUSR2, 3)]:
             for _ in range(epochs):
                 assert any("  epoch " in line for line in allocation.stderr), "The job has ended"
-            task = int((self.folder / "task.pid").read_text())
-            processes = [task, *children_of(task)]
-            for process in processes:
+            for process in (processes := self.processes()):
                 os.kill(process, number)
         allocation.communicate(timeout=120)
         assert (self.folder / "scontrol.log").read_text() == "requeue 7\n"
@@ -104,8 +113,8 @@ def test_a_preempted_job_is_requeued_and_resumes(cluster, tmp_path):
 
 def test_a_preempted_job_on_two_devices_is_requeued_and_leaves_no_rank(cluster):
     cluster.submit("stage.epochs=1000", "trainer.devices=2")
-    processes = cluster.preempt_in_training()
-    assert len(processes) >= 3
+    processes = cluster.preempt_in_training(ranks=2)
+    assert len(processes) == 3
     assert not [process for process in processes if Path(f"/proc/{process}/cwd").exists()]
 
 
