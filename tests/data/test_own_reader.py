@@ -16,7 +16,7 @@ from pathlib import Path
 def read(root: Path, cars: int = 2):
     for car in range(cars):
         row = {"path": Path(f"{root.name} {car}.jpg"), "vehicle_id": car, "split": "train"}
-        yield row | ({"camid": 1.0, "time": datetime(2024, 3, 14)} if car else {"camid": None})
+        yield row | ({"camid": 1, "time": datetime(2024, 3, 14)} if car else {"camid": None})
 
 
 def given(rows):

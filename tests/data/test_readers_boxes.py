@@ -59,6 +59,7 @@ def test_each_box_has_its_own_viewpoint(tmp_path):
         ("cx,cy,w,h", "0.5,0.5,0.2,0.1", "shares of the picture"),
         ("x1,y1,x2,y2", "30,20,10,40", "no width or no height"),
         ("x1,y1,x2,y2", "30,20,,40", "not four numbers"),
+        ("x,y,w,h", '"1,200",20,9,9', "not four numbers"),
         ("x1,y1,x2,y2", "30,20,inf,40", "not four numbers"),
         ("x,y,w,h", "500,300,20,20", "If the files are crops, remove the box columns"),
         ("bbox", '"[1, 2, 30, 40]"', "unclear what box the column bbox means"),

@@ -182,6 +182,7 @@ def test_junk_ids_are_no_vehicle(tmp_path, caplog):
     [
         ({"train": ["0001"], "test": ["1"]}, "line 3: the ids '1' and '0001' .*line 2"),
         ({"train": ["AB-123"], "val": ["ab 123"]}, "may be one vehicle"),
+        ({"train": ["1,340"], "test": ["1340.0"]}, "may be one vehicle"),
         ({"query": ["car_01"], "gallery": ["car_1"]}, "may be one vehicle"),
         ({"test": ["01", "02", "03", "1", "2", "3"]}, "may be one vehicle"),
         ({"test": ["1", "1.23E+11"]}, "line 3: .* its digits are lost"),

@@ -37,6 +37,7 @@ _FORMS: list[tuple[tuple[str, ...], Callable[[float, float, float, float], Corne
 _BOX = "(b?box|bb|boundingbox|roi)"
 _LONE_CORNER = re.compile(f"{_BOX}?[xy](2|max)")
 _IN_ONE_CELL = re.compile(f"{_BOX}(es)?|{_BOX}?(xywh|xyxy)")
+_DECIMAL_COMMA = re.compile(r",(?!\d{3}$)")  # 1,200 may be either
 _ADVICE = "Give boxes in pixels, in the columns left, top, width and height"
 _SAMPLE = 8
 
@@ -67,7 +68,7 @@ def _numbers(table: Table, row: int, columns: list[str]) -> list[float] | None:
     if all(cell.casefold() in BLANKS for cell in cells):
         return None
     with suppress(ValueError):
-        numbers = [float(cell.replace(",", ".")) for cell in cells]
+        numbers = [float(_DECIMAL_COMMA.sub(".", cell)) for cell in cells]
         if all(abs(number) < 1e8 for number in numbers):
             return numbers
     raise table.error(row, f"the box {[cell[:20] for cell in cells]} is not four numbers")

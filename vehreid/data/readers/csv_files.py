@@ -72,7 +72,7 @@ def _rows(file: Path, text: str, delimiter: str, strict: bool) -> Iterator[tuple
     line = 1
     try:
         for cells in reader:
-            yield line, [cell.strip() for cell in cells]
+            yield line, list(map(str.strip, cells))
             line = reader.line_num + 1
     except csv.Error as error:
         cause = "broken quoting"

@@ -1,6 +1,7 @@
 """Labels that are the names of folders and files."""
 
 import logging
+import os
 import re
 from collections import Counter
 from collections.abc import Collection
@@ -24,17 +25,14 @@ _ADVICE = "List the images in labels.csv, with the columns path, vehicle_id and 
 
 def read_folders(root: Path, folders: Collection[Path]) -> Table:
     """Vehicles' folders or Market-style names, within any folders of splits and of cameras."""
-    images = _find(root, folders)
-    below = {
-        folder: _labels_in(folder.relative_to(root).parts)
-        for folder in {image.parent for image in images}
-    }
+    paths = list(map(str, _find(root, folders)))
+    parents = [path.rpartition(os.sep)[0] for path in paths]
+    below = {parent: _labels_in(Path(parent).relative_to(root).parts) for parent in set(parents)}
     cameras_first = _start_with_cameras({names for _, names in below.values()})
-    paths, splits, vehicles, cameras = [], [], [], []
-    for image in images:
-        split, names = below[image.parent]
+    splits, vehicles, cameras = [], [], []
+    for parent in parents:
+        split, names = below[parent]
         camera, names = (names[0], names[1:]) if cameras_first and names else ("", names)
-        paths.append(str(image))
         splits.append(split)
         vehicles.append(names[0] if names else "")
         cameras.append(camera or next(filter(is_camera, names[1:]), ""))

@@ -35,7 +35,10 @@ def read_paths(table: Table, folder: Path, *other_folders: Path) -> list[str]:
 
 
 def _absolute(folder: str, cell: str) -> str:
-    path = os.path.normpath(os.path.join(folder, cell.replace("\\", "/")))  # noqa: PTH118
+    cell = cell.replace("\\", "/")
+    # Several times faster than joining, which is needed only where the cell may be absolute.
+    joined = os.path.join(folder, cell) if cell[0] == "/" or ":" in cell else f"{folder}/{cell}"  # noqa: PTH118
+    path = os.path.normpath(joined)
     if cell.isascii():
         return path
     # An accented letter is one character or two, and macOS and Windows choose differently.

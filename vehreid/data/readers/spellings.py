@@ -9,11 +9,13 @@ from vehreid.data.readers.text import BLANKS, composed, plain_words
 
 _WHOLE_FLOAT = re.compile(r"(-?\d+)[.,]0{1,2}")
 _SCIENTIFIC = re.compile(r"-?\d(?:[.,](\d+))?e\+(\d{1,2})", re.IGNORECASE)
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}([, ]\d{3})+")
 _MINUS_ONE = re.compile(r"-0*1")
 _NO_VEHICLE = re.compile(r"-0*1|junk|unknown|unlabell?ed|#?n/a|[?-]", re.IGNORECASE)
 _SPREADSHEET_ERROR = re.compile(r"#(VALUE!|REF!|NAME\?|NUM!|DIV/0!|#+)")
 _PIECE = re.compile(r"^-(?=\d)|\d+|[^\W\d_]+|[^\s_.-]")
 _LEADING_ZEROS = re.compile(r"(?<!\d)0+(?=\d)")
+_CAMERA_PREFIX = re.compile(r"^c(am(era)?)? (?=\d)")
 _FEW_LOOKALIKES = 2  # more than this many is no accident of naming
 
 
@@ -22,6 +24,8 @@ def id_key(name: str) -> str:
     if name.isascii() and name.isdigit():
         return name.lstrip("0") or "0"
     plain = plain_words(name).removesuffix(".0")
+    if _THOUSANDS.fullmatch(plain):
+        return re.sub("[, ]", "", plain)
     return " ".join(_PIECE.findall(_LEADING_ZEROS.sub("", plain)))
 
 
@@ -47,7 +51,8 @@ def read_names(table: Table, column: str) -> list[str]:
     names = {}
     for cell, name in known.items():
         if column == "camera":
-            names[cell] = first.setdefault(re.sub(r"^c(am(era)?)? (?=\d)", "", id_key(name)), name)
+            key = _CAMERA_PREFIX.sub("", id_key(name))
+            names[cell] = first.setdefault(key, plain_words(cell))
         else:
             names[cell] = first.setdefault(id_key(name), cell)
     return [names.get(cell, "") for cell in table[column]]

@@ -64,6 +64,8 @@ def _from_serial_dates(table: Table, numbers: list[float]) -> list[float]:
 
 def _parse(cell: str, day_first: bool) -> tuple[float, str]:
     """A time, and its kind: times of different kinds cannot be compared."""
+    if cell.isdecimal() and len(cell) < 14:  # frames and whole seconds, quickly
+        return float(cell), "a number"
     if _NUMBER.fullmatch(cell) and not _COMPACT_DATE.fullmatch(cell):
         if _THOUSANDS.fullmatch(cell):
             raise ValueError("the comma may mark decimals or thousands")
@@ -98,7 +100,7 @@ def _is_day_first(table: Table) -> bool:
     proofs: dict[bool, int] = {}
     doubtful = None
     for row, cell in enumerate(cells):
-        if date := _YEAR_LAST.search(cell):
+        if not cell.isdecimal() and (date := _YEAR_LAST.search(cell)):
             first, second = int(date[1]), int(date[3])
             if len(date[4]) < 4:
                 raise table.error(row, f"time {cell!r} does not say which is the year; {_ADVICE}")
