@@ -5,6 +5,7 @@ the first job of each sweep keeps its model file.
 """
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,8 @@ import pytest
 from tests.cli.calling import call
 from tests.jobs import metrics
 from tests.report.pages import Page, content, run, text
+from vehreid.data.records import Dataset, Records
+from vehreid.report import old_scoring
 
 STORED = Path(__file__).parent / "old_jobs"
 
@@ -43,3 +46,19 @@ def test_a_job_gets_its_whole_report(sweep, tmp_path):
     assert text(loss) == "Loss"
     assert b"triplet" in content(loss.find("img"))
     assert b"attended_cells" not in content(loss.find("img"))
+
+
+def test_they_are_neither_averaged_nor_paired_with_later_jobs(sweep, tmp_path):
+    old = min(sweep.iterdir())
+    later = shutil.copytree(old, tmp_path / "later")
+    (later / "metrics.json").write_text(json.dumps(metrics(old) | {"data": "digest"}))
+    _, out, err = call("compare", old, later, "--json")
+    assert [row["mAP"]["difference"] for row in json.loads(out)] == [None, None]
+    assert "own video frames" in err
+
+
+@pytest.mark.parametrize(("cameras", "warned"), [("1122", False), (["", "", "", ""], True)])
+def test_a_score_that_counted_a_querys_own_track_is_noticed(cameras, warned):
+    records = Records.from_columns([*"abcd"], [*"vvvv"], camera=[*cameras], track=[*"xxyy"])
+    test_set = Dataset("custom", records[:0], records[:0], records, records)
+    assert bool(old_scoring.warnings(test_set, "image_to_image")) == warned

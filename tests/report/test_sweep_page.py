@@ -53,7 +53,7 @@ def test_one_number_makes_a_curve_of_the_means_over_seeds(tmp_path, monkeypatch)
     assert (values, chosen, joined) == ([1e-05, 0.001, 0.1], [False, True, False], True)
     assert np.array(scores)[:, 0] == pytest.approx([0.45, 0.65, 0.35])
     assert "1e-05 0.001 0.1" in text(ElementTree.fromstring(content(page.root.find(".//img"))))
-    assert "debug run" in text(page.root.find(".//*[@role='alert']"))
+    assert "debug runs" in text(page.root.find(".//*[@role='alert']"))
 
 
 def test_a_third_setting_gets_a_heat_map_for_each_value(tmp_path):
@@ -67,10 +67,10 @@ def test_a_third_setting_gets_a_heat_map_for_each_value(tmp_path):
 
 def test_a_random_search_gets_a_chart_for_each_setting(tmp_path):
     for job, (a, b) in enumerate(np.random.default_rng(0).random((5, 2)).tolist()):
-        write_job(tmp_path / str(job), {"model.a": a, "model.b": b}, val=0.3 + a / 3)
+        write_job(tmp_path / str(job), {"model.a": a, "model.b": b, "model.c": job > 2}, val=a)
     panel = panels(report(tmp_path))["Validation mAP on cars"]
     assert [text(name) for name in panel.iter("p")] == ["model.a", "model.b"]
-    assert len(cells(panel)) == 5
+    assert [row[0] for row in cells(panel)] == 3 * ["model.c=False"] + 2 * ["model.c=True"]
 
 
 def test_a_name_stands_for_the_settings_that_it_brings_and_stays_text(tmp_path):

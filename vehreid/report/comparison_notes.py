@@ -33,15 +33,22 @@ def choice(comparison: Comparison) -> str | None:
     if lead := winner.minus(second, "mAP", winner.validation):
         doubt = ", which may be chance" if lead.low <= 0 else ""
         sentence += f" Its lead over the next row is {signed(lead)}{doubt}."
+        if len(winner.runs.keys() & second.runs.keys()) == 1:
+            sentence += " With one seed, that interval leaves out the luck of training."
     return sentence
 
 
 def caveats(comparison: Comparison) -> Iterator[str]:
     if len(comparison.real) < len(comparison.groups):
-        yield "A debug run was cut short, so its scores are not results. None is paired or chosen."
+        yield "The scores of debug runs are not results, so they are never paired, chosen or drawn."
     yield from (note for name, note in _ORIGIN_NOTES.items() if name in comparison.baseline.origin)
     if len({group.test.basis.protocol for group in comparison.groups}) > 1:
         yield "The rows were scored by different protocols. Compare scores only within one."
+    if len({group.test.basis.may_count_frames for group in comparison.groups}) > 1:
+        yield (
+            "Some jobs were scored by vehreid 0.2.0, which could count a query's own video frames "
+            "as matches. They are not paired with later jobs."
+        )
     if comparison.best and any(g.first.settings["scores"] != PLAIN for g in comparison.real):
         yield "Validation scores are plain, so they do not choose between kinds of post-processing."
     if jobs := comparison.unfinished:
@@ -50,7 +57,7 @@ def caveats(comparison: Comparison) -> Iterator[str]:
 
 def described(label: Label) -> str:
     given = {key: value for key, value in label.items() if value not in (None, PLAIN)}
-    return ", ".join(f"{key}={value}" for key, value in given.items()) or "the default settings"
+    return ", ".join(f"{key}={value}" for key, value in given.items()) or "the defaults"
 
 
 def as_cell(value: Any) -> str:

@@ -47,6 +47,8 @@ class FinishedJob:
 
     def open_test_set(self, cache_dir: Path, root: Path | None = None) -> Dataset:
         """The images that the job was scored on. `root` is where the dataset has moved to."""
+        if self.dataset.reader:  # the folder may be a stranger's
+            raise InputError("The report does not run the dataset reader that the job names.")
         rendering = parse(SyntheticConfig, self.config["synthetic"])
         try:
             protocol = self.evaluation.protocol

@@ -7,12 +7,13 @@ import yaml
 
 from vehreid.errors import InputError
 from vehreid.inference.model import load
-from vehreid.report import charts, published, tables
+from vehreid.report import charts, old_scoring, published, tables
 from vehreid.report.findings import THUMBNAIL_SIDE, Findings, examine
 from vehreid.report.finished_job import FinishedJob
 from vehreid.report.history import loss_names
 from vehreid.report.pictures import thumbnail
 from vehreid.report.rendering import require_page_path, write_page
+from vehreid.report.saved_results import is_old, may_have_counted_frames
 from vehreid.viewpoints import VIEWPOINTS
 
 log = logging.getLogger(__name__)
@@ -37,6 +38,8 @@ def write_report(
         warnings.append(f"{error}\nThe report has only the scores and curves that the job saved.")
     else:
         findings = examine(job, model, test_set, max_images)
+        if may_have_counted_frames(job.config, job.metrics):
+            warnings += old_scoring.warnings(test_set, job.metrics["protocol"])
         if job.test_fingerprint is None:
             warnings.append("Without by_vehicle.json, a change to the dataset cannot be detected.")
     for warning in warnings:
@@ -48,7 +51,7 @@ def write_report(
 def _write(output: Path, job: FinishedJob, findings: Findings | None, warnings: list[str]) -> None:
     stages, last = job.metrics["stages"], job.config["stage"]
     # 0.2.0 scored its stages by the dataset's protocol, even where the job named another.
-    other_protocol = bool(job.evaluation.protocol) and "data" not in job.metrics
+    other_protocol = bool(job.evaluation.protocol) and is_old(job.metrics)
     earlier = {
         name: stage
         for name, stage in stages.items()

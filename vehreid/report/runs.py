@@ -9,7 +9,7 @@ from vehreid import job_files
 from vehreid.config import flatten
 from vehreid.errors import InputError
 from vehreid.fingerprint import digest
-from vehreid.report.saved_results import saved_results
+from vehreid.report.saved_results import may_have_counted_frames, saved_results
 
 PLAIN = "plain"  # the setting "scores" of a run without post-processing
 DATA_SETTINGS = ("dataset.", "datasets", "synthetic.")  # prefixes
@@ -29,6 +29,7 @@ class Basis(NamedTuple):
 
     fingerprint: str  # of the images and their labels
     protocol: str
+    may_count_frames: bool  # of a query's own video, as matches
 
 
 class Result(NamedTuple):
@@ -90,7 +91,8 @@ def read_runs(folder: Path) -> list[Run]:
             for name, scores in metrics.get("test_sets", {}).items()
             if by_vehicle["test_sets"][name]["test_set"] != by_vehicle["test_set"]
         }
-        validation = _validation(settings, metrics, by_vehicle)
+        frames = may_have_counted_frames(config, metrics)
+        validation = _validation(settings, metrics, by_vehicle, frames)
         return [
             Run(
                 folder=folder,
@@ -101,7 +103,7 @@ def read_runs(folder: Path) -> list[Run]:
                 further_tests={
                     name: result
                     for name, saved in further.items()
-                    if (result := dict(_results(*saved)).get(steps))
+                    if (result := dict(_results(*saved, frames)).get(steps))
                 },
                 validation=validation if steps == PLAIN else None,
                 data=metrics.get("data"),
@@ -109,7 +111,7 @@ def read_runs(folder: Path) -> list[Run]:
                 debug=list(metrics.get("debug", ())),
                 seconds=sum(stage["training_seconds"] for stage in stages.values()),
             )
-            for steps, test in _results(metrics, by_vehicle)
+            for steps, test in _results(metrics, by_vehicle, frames)
         ]
 
 
@@ -123,17 +125,20 @@ def _settings(config: Mapping[str, Any], metrics: Mapping[str, Any]) -> dict[str
 
 
 def _results(
-    metrics: Mapping[str, Any], by_vehicle: Mapping[str, Any]
+    metrics: Mapping[str, Any], by_vehicle: Mapping[str, Any], frames: bool
 ) -> Iterator[tuple[str, Result]]:
     """One test set's plain result, and its post-processed one under the names of the steps."""
-    basis = Basis(by_vehicle["test_set"], metrics["protocol"])
+    basis = Basis(by_vehicle["test_set"], metrics["protocol"], frames)
     yield PLAIN, Result(basis, metrics, by_vehicle["plain"])
     if scores := metrics.get("post_processed"):
         yield " + ".join(scores["steps"]), Result(basis, scores, by_vehicle.get("post_processed"))
 
 
 def _validation(
-    settings: Mapping[str, Any], metrics: Mapping[str, Any], by_vehicle: Mapping[str, Any]
+    settings: Mapping[str, Any],
+    metrics: Mapping[str, Any],
+    by_vehicle: Mapping[str, Any],
+    frames: bool,
 ) -> Result | None:
     if metrics["val_mAP"] is None:
         return None
@@ -141,5 +146,5 @@ def _validation(
     # 0.2.0 recorded no fingerprint, but the same data and settings held out the same vehicles.
     of_data = {key: value for key, value in settings.items() if key.startswith(DATA_SETTINGS)}
     fingerprint = saved.get("set") or digest(of_data, by_vehicle["test_set"])
-    basis = Basis(fingerprint, metrics["protocol"])
+    basis = Basis(fingerprint, metrics["protocol"], frames)
     return Result(basis, {"mAP": metrics["val_mAP"]}, saved.get("plain"))

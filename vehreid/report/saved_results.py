@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -33,3 +33,15 @@ def saved_results(folder: Path) -> Iterator[SavedResults]:
         )
     except (OSError, ValueError, KeyError, TypeError, csv.Error, yaml.YAMLError) as error:
         raise InputError(f"The job in {folder} is damaged or incomplete: {error}") from None
+
+
+def is_old(metrics: Mapping[str, Any]) -> bool:
+    """Whether 0.2.0 or an earlier release wrote the job."""
+    return "data" not in metrics
+
+
+def may_have_counted_frames(config: Mapping[str, Any], metrics: Mapping[str, Any]) -> bool:
+    """An old job may have matched a query with its own video frames, except on a benchmark."""
+    return is_old(metrics) and bool(
+        metrics["dataset"] == "custom" or config["evaluation"]["protocol"]
+    )

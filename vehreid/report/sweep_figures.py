@@ -64,9 +64,12 @@ def figures(points: Sequence[Point]) -> list[Figure]:
         return [_curve(points, numeric[0], joined=True)]
     if len(axes) > 1 and (maps := _heat_maps(points, axes)):
         return maps
-    # As after a random search: each setting alone, and then every point.
-    listing = Listing([(described({key: p.label[key] for key in axes}), p) for p in points])
-    return [*(_curve(points, key, joined=False) for key in numeric), listing]
+    # As after a random search: each number alone, and the other settings together.
+    found: list[Figure] = [_curve(points, key, joined=False) for key in numeric]
+    named = [key for key in axes if key not in numeric]
+    if named or not numeric:
+        found.append(Listing([(described({k: p.label[k] for k in named}), p) for p in points]))
+    return found
 
 
 def _axes(labels: Sequence[Label]) -> dict[str, list[Any]]:
