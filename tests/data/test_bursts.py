@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -5,6 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from tests.cli.calling import call
+from tests.jobs import metrics
 from tests.photos import frame, photo, saved
 from tests.scoring.reference import assert_same, brute_force, squared_distances, unit
 from tests.trees import write_lines, write_vehicleid
@@ -132,3 +135,15 @@ def test_a_benchmark_keeps_its_published_protocol(tmp_path):
     assert (published == -1).all()
     other = open_dataset(config, SyntheticConfig(), tmp_path, "camera_free").query.burst
     assert other[0] == other[1] != other[2]
+
+
+def test_training_and_evaluate_leave_out_frames_under_camera_free(train, paths, tmp_path):
+    """The last vehicle has one pass, so its four frames have nothing to match."""
+    splits = ["train"] * 24 + ["test"] * 20
+    rows = [f"{paths[n]},{VEHICLES[n]},{CAMERAS[n]},{split}" for n, split in enumerate(splits)]
+    table = write_lines(tmp_path / "gate.csv", ["path,vehicle_id,camera,split", *rows])
+    dataset = "dataset=custom", f"dataset.root={table}", "dataset.val_fraction=0"
+    job = train("stage=psa", *dataset, "evaluation.protocol=camera_free")
+    model = job / "model.safetensors"
+    printed = call("evaluate", model, "--root", table, "--protocol", "camera_free", "--json").out
+    assert metrics(job)["unmatched_queries"] == json.loads(printed)["unmatched_queries"] == 4

@@ -1,8 +1,10 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 from pydantic import ValidationError
 
 from tests.scoring.reference import (
@@ -242,6 +244,11 @@ def test_validation_is_scored_by_the_chosen_protocol():
     scores = score_split(data, "val", points, points, EvaluationConfig(protocol="camera_free"))
     distances = squared_distances(points, points)
     assert_same(scores, brute_force(distances, ids[:, None] == ids, np.eye(len(ids), dtype=bool)))
+
+
+def test_a_jobs_defaults_are_those_of_the_command_line_and_of_python():
+    settings = yaml.safe_load((Path(__file__).parents[2] / "conf/config.yaml").read_text())
+    assert EvaluationConfig(**settings["evaluation"]) == EvaluationConfig()
 
 
 def test_scorable_data_passes():

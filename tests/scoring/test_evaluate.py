@@ -208,3 +208,11 @@ def test_memory_follows_the_block_size(monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1000 * 10_000  # a byte a pair
+
+
+@pytest.mark.parametrize("passed", [lambda points: points, np.copy], ids=["itself", "a copy"])
+def test_in_one_set_no_image_matches_itself(passed):
+    points, ids, _ = clusters(0, 60, 8)
+    itself = np.eye(60, dtype=bool)
+    expected = brute_force(squared_distances(points, points), ids[:, None] == ids, itself)
+    assert_same(evaluate(points, passed(points), ids, ids, metric="euclidean"), expected)

@@ -19,7 +19,7 @@ from vehreid.data.thumbnails import thumbnails
 from vehreid.viewpoints import UNKNOWN
 
 NEAR_IDENTICAL = 0.9  # the likeness of two frames
-_SIMILAR_OUTLINES = 0.5
+_SIMILAR_OUTLINES = 0.3
 _MISSES = 3  # after which an image is not compared with any whose outline is less like its own
 _MEMO = "bursts-1.npy"  # the number changes with the method
 

@@ -15,6 +15,7 @@ from vehreid.scoring.scoring import Scorer
 from vehreid.viewpoints import UNKNOWN
 
 METRICS = ("cosine", "euclidean")
+_MAYBE_EQUAL_BY_CHANCE = 64  # values; two larger sets of embeddings that are equal are one set
 
 
 def evaluate(
@@ -31,6 +32,7 @@ def evaluate(
 
     Embeddings are (images, dimensions) arrays, lists or tensors; ids and cameras are one label
     of any kind per image. Gallery images with both the query's id and its camera are ignored.
+    If the queries are the gallery, each image ignores itself.
     Queries with no possible match are counted in `unmatched_queries` and not scored.
     """
     if metric not in METRICS:
@@ -39,11 +41,16 @@ def evaluate(
         raise InputError("Give both query_cameras and gallery_cameras, or neither.")
     query_ids, query_cameras = _ids_and_cameras(query_ids, query_cameras, "query")
     gallery_ids, gallery_cameras = _ids_and_cameras(gallery_ids, gallery_cameras, "gallery")
+    is_one_set = query is gallery
     query, gallery = as_embeddings(query, gallery, len(query_ids), len(gallery_ids))
+    is_one_set |= query.size > _MAYBE_EQUAL_BY_CHANCE and np.array_equal(query, gallery)
+    images = np.arange(len(query) + len(gallery))
     if metric == "cosine":
         query, gallery = _point_zeros_away(query, gallery)
     labels = Labels.from_columns(
-        encode(query_ids + gallery_ids), camera=encode(query_cameras + gallery_cameras)
+        encode(query_ids + gallery_ids),
+        camera=encode(query_cameras + gallery_cameras),
+        image=images % len(query) if is_one_set else images,
     )
     scorer = Scorer(normalize=metric == "cosine", reranking=Reranking() if rerank else None)
     return scorer.score(query, gallery, [Trial(labels[: len(query)], labels[len(query) :])])
