@@ -15,7 +15,7 @@ def read(folder, header, boxes, **settings):
     Image.fromarray(FRAME).save(folder / "frame.png")
     rows = (f"frame.png,{vehicle},train,{box}" for vehicle, box in enumerate(boxes))
     write_lines(folder / "labels.csv", [f"path,id,split,{header}", *rows])
-    return read_dataset(DatasetConfig(root=folder, **settings)).train
+    return read_dataset(DatasetConfig(name="custom", root=folder, **settings)).train
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ SHOTS = TRAIN + QUERY + GALLERY
 def read(root, names=(), **settings):
     for name in names:
         write_lines(root / name, [])
-    return read_dataset(DatasetConfig(root=root, **settings))
+    return read_dataset(DatasetConfig(name="custom", root=root, **settings))
 
 
 def shots(records):
