@@ -3,13 +3,32 @@
 import csv
 import io
 import os
+import re
 import secrets
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from vehreid.errors import InputError
+
+PARTIAL = r"\..+\.[0-9a-f]{8}\.partial"  # a regular expression: the name of a file being written
+
+Place = Callable[[Path, Path], object]  # moves a written file to where it belongs
+_places: dict[Path, Place] = {}  # by folder
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Have errors in writing name `path`. That of a full disk names no file by itself."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None:
+            raise OSError(f"{path}: {error}") from error
+        if error.filename is None or str(error.filename).endswith(".partial"):
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
 
 
 @contextmanager
@@ -18,12 +37,23 @@ def replacing(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
-        yield partial
-        with partial.open("rb+") as written:
-            os.fsync(written.fileno())
-        partial.replace(path)
+        with naming(path):
+            yield partial
+            with partial.open("rb+") as written:
+                os.fsync(written.fileno())
+            _places.get(path.parent, Path.replace)(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def placing(folder: Path, place: Place) -> Iterator[None]:
+    """Within this, every file that is written into `folder` is moved there by `place`."""
+    _places[folder] = place
+    try:
+        yield
+    finally:
+        del _places[folder]
 
 
 def require_writable(path: Path) -> None:
@@ -54,4 +84,5 @@ def write_csv(path: Path, rows: Iterable[Mapping[str, object]]) -> None:
 def remove_partials(folder: Path) -> None:
     """Clear up after writers that were killed. Only for a folder whose lock is held."""
     for partial in folder.glob(".*.partial"):
-        partial.unlink()
+        if re.fullmatch(PARTIAL, partial.name):
+            partial.unlink()

@@ -1,21 +1,20 @@
 """The store answers with a stored stage exactly when nothing that could change it has changed."""
 
-import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import timm
-from filelock import FileLock
 from PIL import Image
-from safetensors.torch import save_file
-from typer.testing import CliRunner
+from safetensors.torch import load_file, save_file
 
 from tests.jobs import STAGES, VAMI_STAGES, make_runner, model_bits, statuses, trained
+from tests.training.stripes import write_stripes
 from tests.trees import TREES
-from vehreid.cli import app
 from vehreid.errors import InputError
+from vehreid.methods.vami.stages.fnet import FNetStage
 from vehreid.training.chain.store import Store
 
 
@@ -142,21 +141,30 @@ def test_start_from_a_model_file(train):
         make_runner("stage=adversarial", f"stage.start_from={source}")
 
 
-def test_list_and_prune(train, tmp_path):
-    def store(*arguments):
-        result = CliRunner().invoke(app, ["store", *arguments, "--cache-dir", tmp_path, "--json"])
-        return {item["name"].partition("-")[0]: item for item in json.loads(result.stdout)}
+def test_a_patched_stage_is_trained_unless_it_is_kept(train, tmp_path, monkeypatch, capsys):
+    job = "stage=attention", f"cache_dir={tmp_path}"
+    before, step = train(*job), FNetStage.training_step
+    monkeypatch.setattr(FNetStage, "training_step", lambda self, batch: 2 * step(self, batch))
+    kept = train(*job, "keep=fnet")
+    assert trained(kept) == []
+    assert model_bits(kept) == model_bits(before)
 
-    train("stage=attention", f"cache_dir={tmp_path}")
-    listed = store("list")
-    assert listed.keys() >= {"fnet", "attention", "pixels", "maps"}
-    assert listed["pixels"]["bytes"] == len(make_runner().table.paths) * 32 * 32 * 3
-    assert store("prune", "--older-than", "1") == store("prune", "--unfinished") == {}
-    assert store("prune", "*", "--dry-run") == listed == store("list")
+    capsys.readouterr()
+    assert trained(train(*job)) == ["fnet", "attention"]
+    assert "keep=fnet reuses" in (plan := capsys.readouterr().err)
+    assert "differs in code FNetStage" in plan
 
-    with FileLock(tmp_path / "stages" / f"{listed['fnet']['name']}.lock"):
-        assert store("prune", "*").keys() == listed.keys() - {"fnet"}
-    assert trained(train("stage=attention", f"cache_dir={tmp_path}")) == ["attention"]
+
+def test_the_stages_of_release_0_2_0_can_be_kept(train, tmp_path):
+    """They are from `stage=attention size=tiny`, on the same data."""
+    stored = shutil.copytree(Path(__file__).with_name("stages_0_2_0"), tmp_path / "stages")
+    data = "dataset=custom", f"dataset.root={write_stripes(tmp_path / 'data')}"
+    job = train("stage=attention", *data, f"cache_dir={tmp_path}", "keep=attention")
+    assert statuses(job) == {"fnet": "reused", "attention": "reused"}
+    weights = {}
+    for file in stored.glob("*/result.safetensors"):
+        weights |= {name: value.numpy().tobytes() for name, value in load_file(file).items()}
+    assert model_bits(job).items() <= weights.items()
 
 
 def test_importing_the_package_loads_nothing_heavy():

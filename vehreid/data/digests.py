@@ -78,6 +78,12 @@ def require_unchanged(paths: Paths, cache_dir: Path | None) -> None:
             )
 
 
+def forget(paths: Paths) -> None:
+    """Have `looking_once` look at these files again, for the caller has just rewritten them."""
+    for path in _listed(paths):
+        _seen.get({}).pop(path, None)
+
+
 def dataset_fingerprint(dataset: Dataset, cache_dir: Path) -> str:
     """A digest of every label, split, row order and image, but not of where the files lie."""
     splits = [dataset.train, dataset.val, dataset.query, dataset.gallery]

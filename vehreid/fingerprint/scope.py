@@ -49,6 +49,7 @@ class Scope:
                 elif not alias.asname:
                     path = path[:1]
                 self.imported.setdefault(alias.asname or path[-1], []).append(tuple(path))
+        self.names = frozenset([*global_names, *self.imported])
 
     def look_up(self, names: Chain) -> list[tuple[Variable | str, Chain]]:
         """What a dotted name starts with, once past any modules, and its remaining attributes.

@@ -2,10 +2,12 @@
 
 import ast
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
+
+from vehreid.fingerprint.marks import digest
 
 _MESSAGE = re.compile(
     r"print|(.*\.)?_*(log|logger|logging|warnings|console)"
@@ -19,33 +21,48 @@ _MUTATORS |= {"setdefault", "update", "add_", "copy_", "mul_", "zero_"}
 Chain = tuple[str, ...]  # ("a", "b", "c") stands for a.b.c
 
 
-@dataclass(frozen=True)
-class Outline:
-    """Turns syntax into lists and strings that are the same in every version of Python."""
+@cache
+def outline(
+    node: ast.AST, outer_names: frozenset[str], showing: frozenset[Chain], has_cast: bool
+) -> tuple[str, list[Chain]]:
+    """A digest of a function or statement, with a gap for each outer name, and those names.
 
-    refer: Callable[[Chain], Any]  # describes what a name stands for; None for a local one
-    takes_messages: Callable[[Chain], bool]  # whether text passed to that callable is only shown
-    unused: frozenset[str] = frozenset()  # local names that only messages read
+    Text that is passed to the callables in `showing` is only shown to the user.
+    """
+    convert = _Outline(outer_names, showing, has_cast, facts(node).unused)
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+        return digest(convert([*node.decorator_list, node.args, *node.body])), convert.gaps
+    return digest(convert(node)), convert.gaps
+
+
+@dataclass(frozen=True)
+class _Outline:
+    """Turns syntax into lists and strings that do not depend on the version of Python."""
+
+    outer_names: frozenset[str]
+    showing: frozenset[Chain]
+    has_cast: bool  # whether `cast` is typing's, whose first argument is an annotation
+    unused: frozenset[str]
+    gaps: list[Chain] = field(default_factory=list)
 
     def __call__(self, node: Any) -> Any:
         if isinstance(node, list):
             return [self(item) for item in node if not self._is_idle(item)]
         if not isinstance(node, ast.AST):
             return ascii(node)
-        if (names := chain(node)) and (meaning := self.refer(names)) is not None:
-            return meaning
+        if (names := chain(node)) and names[0] in self.outer_names:
+            self.gaps.append(names)
+            return "gap"
         match node:
             case ast.Raise(exc=ast.Call(func=kind)):
                 return ["Raise", chain(kind)]
             case ast.Assert():
                 return ["Assert", self(node.test)]
-            case ast.Call(func=ast.Name(id="cast"), args=[_, value]) if self.refer(("cast",)) == [
-                ["typing.cast"]
-            ]:
+            case ast.Call(func=ast.Name(id="cast"), args=[_, value]) if self.has_cast:
                 return self(value)
             case ast.AnnAssign():
                 return self(ast.Assign([node.target], node.value))
-            case ast.Call() if (callee := chain(node.func)) and self.takes_messages(callee):
+            case ast.Call() if chain(node.func) in self.showing:
                 given = [value for value in node.args if not _is_text(value)]
                 named = [keyword for keyword in node.keywords if not _is_text(keyword.value)]
                 node = ast.Call(node.func, given, named)
@@ -72,6 +89,7 @@ class Facts:
     imports: list[ast.Import | ast.ImportFrom] = field(default_factory=list)
     changed: set[Chain] = field(default_factory=set)  # attributes assigned, and all of `mutated`
     mutated: set[Chain] = field(default_factory=set)  # changed in place
+    callees: set[Chain] = field(default_factory=set)
     nonlocals: set[str] = field(default_factory=set)
     decorator_arguments: frozenset[str] = frozenset()
     unused: frozenset[str] = frozenset()  # local names that only messages read
@@ -95,6 +113,8 @@ def facts(function: ast.AST) -> Facts:
                 found.mutated.add(chain(node, loosely=True))
             case ast.Call(func=ast.Attribute(attr=method, value=owner)) if method in _MUTATORS:
                 found.mutated.add(chain(owner, loosely=True))
+            case ast.Call() if callee := chain(node.func):
+                found.callees.add(callee)
             case ast.Global():
                 read.update(node.names)
             case ast.Nonlocal():
@@ -110,12 +130,13 @@ def facts(function: ast.AST) -> Facts:
         found,
         changed=(found.changed | found.mutated) - {()},
         decorator_arguments=frozenset(name for part in arguments for name in names_in(part)),
-        unused=frozenset(assigned - read),
+        unused=frozenset(assigned - read if isinstance(function, ast.FunctionDef) else ()),
     )
 
 
-def names_in(node: ast.AST) -> set[str]:
-    return {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
+@cache
+def names_in(node: ast.AST) -> frozenset[str]:
+    return frozenset(part.id for part in ast.walk(node) if isinstance(part, ast.Name))
 
 
 def bindings(statements: list[ast.stmt], name: str) -> Iterator[ast.stmt]:

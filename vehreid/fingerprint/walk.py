@@ -4,21 +4,22 @@ Each function, class and module-level value gets an entry, in which the others s
 edit changes only the entry that it is in, and moving code to another file changes none.
 """
 
+import ast
 import inspect
 import sys
 from collections import Counter, deque
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from enum import Enum
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 from vehreid.fingerprint import contents, source
 from vehreid.fingerprint.libraries import PACKAGE, is_library, module_of, public_name, release
 from vehreid.fingerprint.marks import digest, incidental, is_incidental
 from vehreid.fingerprint.scope import Scope, Variable, is_dunder, is_own, origin, own_module
-from vehreid.fingerprint.syntax import NO_FACTS, Chain, Outline, facts, names_in
+from vehreid.fingerprint.syntax import NO_FACTS, Chain, facts, names_in, outline
 
 _SHOWN_IN_FULL = {"dtype", "device", "memory_format", "Pattern", "Fraction", "Decimal"}
 
@@ -104,12 +105,7 @@ class _Walk:
                 self._describe(own_module(name)) for name in source.imports(function.__code__)
             ]
             return [self._describe(function.__code__), uses, modules, values]
-        outline = self._outline(scope, known.unused)
-        return [
-            outline([*getattr(node, "decorator_list", ()), node.args]),
-            outline(node.body),
-            values,
-        ]
+        return [self._source(node, scope), values]
 
     def _class(self, cls: type) -> Any:
         home = getattr(sys.modules.get(cls.__module__), "__dict__", {"__name__": cls.__module__})
@@ -137,7 +133,8 @@ class _Walk:
         varies = variable.identity in self.state or "__file__" in names
         if not varies and type(variable.value) in contents.ATOMS:
             return self._describe(variable.value)
-        made = self._outline(Scope(home, names - {variable.name}))(statements)
+        scope = Scope(home, names - {variable.name})
+        made = [self._source(statement, scope) for statement in statements]
         return [made, None if varies else self._describe(variable.value)]
 
     def _note_state(self, found: Variable, attribute: Chain, in_place: bool) -> None:
@@ -147,19 +144,22 @@ class _Walk:
         if not in_place or contents.is_container(found.value):
             self.state.add(found.identity)
 
-    def _outline(self, scope: Scope, unused: frozenset[str] = frozenset()) -> Callable[[Any], Any]:
-        def takes_messages(callee: Chain) -> bool:
+    def _source(self, node: ast.AST, scope: Scope) -> Any:
+        def shows_text(callee: Chain) -> bool:
             found = [item.value for item, _ in scope.look_up(callee) if isinstance(item, Variable)]
             return callee[-1].endswith("Error") or any(map(is_incidental, found))
 
-        return Outline(partial(self._refer, scope), takes_messages, unused)
+        showing = frozenset(filter(shows_text, facts(node).callees))
+        shape, gaps = outline(node, scope.names, showing, scope.namespace.get("cast") is cast)
+        meanings = {names: self._refer(scope, names) for names in dict.fromkeys(gaps)}
+        return [shape, [meanings[names] for names in gaps]]
 
     def _refer(self, scope: Scope, names: Chain) -> Any:
         meanings = [
             [self._in_library(found) if isinstance(found, str) else self._stand_in(found), *rest]
             for found, rest in scope.look_up(names)
         ]
-        return meanings or None
+        return meanings or names
 
     def _stand_in(self, variable: Variable) -> Any:
         name, value, _, owner = variable

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from filelock import FileLock, Timeout
 
 from vehreid import files
 from vehreid.distributed import from_first, rank
 from vehreid.errors import InputError
-from vehreid.job_files import CONFIG, HISTORY, METRICS, MODEL, VIEWPOINTS
+from vehreid.job_files import BY_VEHICLE, CONFIG, HISTORY, METRICS, MODEL, VIEWPOINTS
+from vehreid.leases import is_locked
 from vehreid.training.job import Job
+from vehreid.training.job_writes import JobWrites, paths_in
 from vehreid.training.locks import job_lock
 
 _OWNER = ".job-key"
@@ -43,25 +44,39 @@ class JobFolder:
         self._refuse(from_first(rank() == 0 and self._is_in_use(lock) and not self._is_ours()))
         with job_lock(lock, f"in {self.path}"):
             self._refuse(from_first(rank() == 0 and self._holds_other_results()))
-            if rank() == 0:
-                files.remove_partials(self.path)
-                if not self._is_ours():
-                    files.write(self.path / _OWNER, self.key)
-                    for name in (HISTORY, VIEWPOINTS):  # of a job that never finished
-                        (self.path / name).unlink(missing_ok=True)
-                files.write(self.path / CONFIG, yaml.safe_dump(job.resolved(), sort_keys=False))
-                if job.sweep:  # so that one sweep's jobs can be told from older ones
-                    link = job.sweep.folder / self.path.name
-                    link.unlink(missing_ok=True)
-                    link.symlink_to(self.path, target_is_directory=True)
-            yield
+            writes = JobWrites(self.path, paths_in(job.model_dump()))
+            self._require_inputs_safe(writes)
+            with files.placing(self.path, writes.place):
+                if rank() == 0:
+                    self._begin(job, writes)
+                yield
 
     def write_json(self, name: str, values: Mapping[str, Any]) -> None:
         files.write(self.path / name, json.dumps(values, indent=2, allow_nan=False) + "\n")
 
+    def _begin(self, job: Job, writes: JobWrites) -> None:
+        files.remove_partials(self.path)
+        if not self._is_ours():
+            for name in (HISTORY, VIEWPOINTS):  # of a job that never finished
+                writes.discard(name)
+            files.write(self.path / _OWNER, self.key)
+        files.write(self.path / CONFIG, yaml.safe_dump(job.resolved(), sort_keys=False))
+        link = job.sweep.folder / self.path.name if job.sweep else None
+        if link and not link.exists():  # so that one sweep's jobs can be told from older ones
+            link.unlink(missing_ok=True)
+            link.symlink_to(self.path, target_is_directory=True)
+
+    def _require_inputs_safe(self, writes: JobWrites) -> None:
+        for name in (MODEL, METRICS, BY_VEHICLE, HISTORY):
+            if writes.is_input(self.path / name):
+                raise InputError(
+                    f"The job reads {self.path / name}, and would write its own {name} there. "
+                    "Choose another output_dir."
+                )
+
     def _owner(self) -> str | None:
         file = self.path / _OWNER
-        return file.read_text(encoding="ascii") if file.exists() else None
+        return file.read_text(encoding="ascii", errors="replace") if file.exists() else None
 
     def _is_ours(self) -> bool:
         return self._owner() == self.key
@@ -74,15 +89,11 @@ class JobFolder:
         return not self._is_ours() and any((self.path / name).exists() for name in precious)
 
     def _is_in_use(self, lock: Path) -> bool:
-        try:
-            with FileLock(lock, timeout=0):
-                return False
-        except Timeout:
-            return bool(self._owner())
+        return is_locked(lock) and bool(self._owner())
 
     def _refuse(self, taken: bool) -> None:
         if taken:
             raise InputError(
                 f"{self.path} holds the results of a different job: other settings, data or code. "
-                "Choose another output_dir, or remove that folder."
+                "Choose another output_dir."
             )

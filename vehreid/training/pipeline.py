@@ -11,6 +11,7 @@ from vehreid.data.readers.viewpoint_files import write_viewpoints
 from vehreid.distributed import from_all, rank
 from vehreid.errors import InputError
 from vehreid.fingerprint import digest
+from vehreid.leases import leasing
 from vehreid.training.job import Job
 from vehreid.training.job_folder import JobFolder
 from vehreid.training.launch.hardware import Hardware
@@ -25,11 +26,12 @@ log = logging.getLogger(__name__)
 
 
 @looking_once()
+@leasing()
 def run_job(job: Job, hardware: Hardware) -> Outcome:
     with reporting_refusal(job.logger if rank() == 0 else None, job.sweep):
         runner = prepare(job, hardware)
     job = runner.job
-    folder = JobFolder.of(job, digest(runner.steps[job.stage].key, job.evaluation.model_dump()))
+    folder = JobFolder.of(job, digest(runner.stored.key, job.evaluation.model_dump()))
     if len(set(from_all(folder.key))) > 1:
         raise InputError("The ranks do not all have the same settings, data and code.")
 

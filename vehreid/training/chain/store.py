@@ -1,16 +1,22 @@
 """The stage store: one folder for each stage that was ever trained or begun."""
 
 import json
-import shutil
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-from filelock import FileLock, Timeout
 
 from vehreid import files
+from vehreid.errors import InputError
 from vehreid.fingerprint import digest
+from vehreid.inference.model_file import read_header, read_tensors, write_tensors
+from vehreid.training.chain import layout
+from vehreid.training.chain.link import NEED, Link, StageResult, Weights, weights_digest
+
+
+class DamagedError(InputError):
+    """A stored stage cannot be read, or is not what was written."""
 
 
 @dataclass(frozen=True)
@@ -18,88 +24,100 @@ class Entry:
     folder: Path
 
     @property
+    def name(self) -> str:
+        return self.folder.name.rpartition("-")[0]
+
+    @property
     def lock(self) -> Path:
         """Beside the folder, so that it outlives the folder's removal."""
-        return self.folder.with_suffix(".lock")
+        return self.folder.with_name(f"{self.folder.name}.lock")
 
     @property
     def checkpoint(self) -> Path:
-        """The last whole epoch of an unfinished stage."""
-        return self.folder / "last.ckpt"
+        return self.folder / layout.CHECKPOINT
+
+    @property
+    def final_checkpoint(self) -> Path:
+        return self.folder / layout.FINAL_CHECKPOINT
 
     @property
     def result(self) -> Path:
-        """A finished stage's weights with its history, in one file so that they appear at once."""
-        return self.folder / "result.safetensors"
+        return self.folder / layout.RESULT
 
-    def recipe(self) -> dict[str, Any]:
-        return json.loads((self.folder / "recipe.json").read_bytes())
+    def link(self) -> Link | None:
+        """As its recipe file says, if that can be read. `Store.entry` of it tells if it is true."""
+        try:
+            recipe = json.loads((self.folder / layout.RECIPE).read_bytes())
+        except (OSError, ValueError):
+            return None
+        if not isinstance(recipe, dict):
+            return None
+        needs = tuple(key.removeprefix(NEED) for key in recipe if key.startswith(NEED))
+        return Link(self.name, needs, recipe, extendable=self.final_checkpoint.exists())
 
-    def begin(self, recipe: Mapping[str, Any]) -> None:
-        files.write(self.folder / "recipe.json", json.dumps(recipe, indent=1))
+    def describe(self, link: Link) -> None:
+        """Write its recipe file, unless that is there and sound. Only with the lock held."""
+        if not (stored := self.link()) or stored.key != link.key:
+            files.write(self.folder / layout.RECIPE, json.dumps(link.recipe, indent=1))
         files.remove_partials(self.folder)
+
+    def finish(self, result: StageResult, weights: Weights, extendable: bool) -> None:
+        fields = result.model_dump()
+        write_tensors(self.result, weights, json.dumps(fields | {"checksum": self._sum(fields)}))
+        if extendable and self.checkpoint.exists():
+            self.checkpoint.replace(self.final_checkpoint)
+        self.checkpoint.unlink(missing_ok=True)
+
+    def summary(self) -> StageResult | None:
+        """Its result if that is there and sound, leaving the weights unread and unchecked."""
+        try:
+            fields = json.loads(read_header(self.result))
+            checksum = fields.pop("checksum", None) if isinstance(fields, dict) else None
+            result = StageResult.model_validate(fields)
+        except (InputError, ValueError):
+            return None
+        if "code" in fields:
+            return result if checksum == self._sum(fields) else None
+        # Release 0.2.0 wrote no checksum, but the kept epoch twice.
+        link = self.link()
+        known = result.model_copy(update={"code": link.code if link else ""})
+        return known if result.kept in result.epochs else None
+
+    def read(self) -> tuple[StageResult, Weights]:
+        if result := self.summary():
+            with suppress(InputError):
+                weights = read_tensors(self.result)
+                if weights_digest(weights) == result.weights:
+                    return result, weights
+        raise DamagedError(f"{self.result} is damaged.")
+
+    def _sum(self, fields: dict[str, object]) -> str:
+        return digest(self.folder.name, json.loads(json.dumps(fields)))
 
 
 @dataclass(frozen=True)
 class Store:
     cache_dir: Path
 
-    def entry(self, name: str, key: str, upstream_weights: list[str]) -> Entry:
+    def entry(self, name: str, key: str, upstream_weights: Sequence[str]) -> Entry:
         """GPUs do not repeat themselves exactly, so a stage that is trained again may differ under
         the same key. What was built on it is therefore filed under its weights too."""
         return Entry(self.cache_dir / "stages" / f"{name}-{digest(key, upstream_weights)}")
 
-    def differences(self, name: str, recipe: Mapping[str, Any]) -> list[str] | None:
-        """How `recipe` differs from the nearest finished one of that stage, if there is any."""
-        finished = sorted(self.cache_dir.glob(f"stages/{name}-*/result.safetensors"))
-        found = [_differences(Entry(file.parent).recipe(), recipe) for file in finished]
-        return min(found, key=len, default=None)
+    def finished(self, name: str | None = None) -> Iterator[tuple[Entry, Link]]:
+        """The finished stages, or those of one name, starting with the one used last."""
+        entries = [
+            Entry(file.parent)
+            for file in self.cache_dir.glob(f"stages/*/{layout.RESULT}")
+            if re.fullmatch(layout.STAGE_FOLDER, file.parent.name)
+        ]
+        named = [entry for entry in entries if name in (None, entry.name)]
+        for entry in sorted(named, key=lambda entry: -entry.folder.stat().st_mtime):
+            if link := entry.link():
+                yield entry, link
 
-    def items(self) -> list["Item"]:
-        """Stages, cached arrays and rendered datasets, oldest first."""
-        patterns = ("stages/*", "arrays/*", "synthetic/*")
-        paths = (path for pattern in patterns for path in self.cache_dir.glob(pattern))
-        items = [Item.at(path) for path in paths if path.suffix != ".lock"]
-        return sorted(items, key=lambda item: item.used)
-
-
-@dataclass(frozen=True)
-class Item:
-    """Something in the store that can be removed."""
-
-    path: Path
-    state: str
-    bytes: int
-    used: float  # when a job last trained or read it
-
-    @classmethod
-    def at(cls, path: Path) -> "Item":
-        size = sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())
-        is_stage = path.parent.name == "stages"
-        finished = Entry(path).result.exists() if is_stage else path.suffix != ".partial"
-        return cls(path, "finished" if finished else "unfinished", size, path.stat().st_mtime)
-
-    def remove(self) -> bool:
-        """False if a job is at work on it."""
-        try:
-            with FileLock(self.path.with_suffix(".lock"), timeout=0):
-                if self.path.is_dir():
-                    # Renamed first, so that an interrupted removal leaves nothing that looks whole.
-                    doomed = self.path.with_suffix(".partial")
-                    shutil.rmtree(self.path if self.path == doomed else self.path.replace(doomed))
-                else:
-                    self.path.unlink()
-        except Timeout:
-            return False
-        return True
-
-
-def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    changed = sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
-    is_setting = ("stages.", "model.", "seed", "precision")  # the rest are digests
-    return [
-        f"{key} {old.get(key)} -> {new.get(key)}"
-        if key.startswith(is_setting)
-        else key.replace(".", " ", 1)
-        for key in changed
-    ]
+    def siblings(self, name: str, upstream_weights: Sequence[str]) -> Iterator[tuple[Entry, Link]]:
+        """The finished stages of this name that were built on these very weights."""
+        for entry, link in self.finished(name):
+            if entry == self.entry(name, link.key, upstream_weights):
+                yield entry, link

@@ -1,6 +1,7 @@
 """Where a batch's inputs come from: decoded pixels, or the frozen F-Net's maps of them."""
 
 from collections.abc import Callable
+from contextvars import copy_context
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,11 +12,11 @@ from torch import Tensor
 
 from vehreid.console import track
 from vehreid.data import images
-from vehreid.data.digests import file_digests
+from vehreid.data.digests import file_digests, looking_once, require_unchanged
 from vehreid.data.sampling import Rows
 from vehreid.fingerprint import code_digests, digest, incidental
 from vehreid.models.embedder import to_images
-from vehreid.training.loading.row_cache import CHUNK, cached_rows, chunks_of_rank
+from vehreid.training.loading.row_cache import CHUNK, CachedRows, cached_rows, chunks_of_rank
 
 Flags = NDArray[np.bool_]
 
@@ -36,7 +37,9 @@ class Pixels:
     @incidental
     def __init__(self, paths: NDArray[np.str_], size: tuple[int, int], cache_dir: Path) -> None:
         self.paths, self.size = paths, size
-        contents = file_digests(paths, cache_dir).tobytes().decode()
+        with looking_once():
+            contents = file_digests(paths, cache_dir).tobytes().decode()
+            self._first_look = copy_context()  # for the threads that load batches
         self.key = digest(contents, size, code_digests(images.decode_all))
         file = cache_dir / "arrays" / f"pixels-{self.key}.bin"
         self.cache = cached_rows(file, (len(paths), *size, 3), np.uint8, self._decode, "images")
@@ -51,7 +54,14 @@ class Pixels:
         return to_images(torch.where(mirrored[:, None, None, None], fetched.flip(2), fetched))
 
     def _decode(self, rows: Rows) -> NDArray[np.uint8]:
-        return images.decode_all(self.paths[rows].tolist(), self.size)
+        pixels = images.decode_all(self.paths[rows].tolist(), self.size)
+        self._require_unchanged(rows)
+        return pixels
+
+    @incidental
+    def _require_unchanged(self, rows: Rows) -> None:
+        """Or the pixels of an edited image would be cached, and trained on, under its old key."""
+        self._first_look.copy().run(require_unchanged, self.paths[rows], None)
 
 
 class Maps:
@@ -99,7 +109,7 @@ def room_for_maps(device: torch.device) -> float:
     return MAPS_SHARE_OF_GPU * torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else 0
 
 
-def _copy_if_it_fits(maps: NDArray[np.float16], device: torch.device) -> Tensor | None:
+def _copy_if_it_fits(maps: CachedRows, device: torch.device) -> Tensor | None:
     if maps.nbytes > room_for_maps(device):
         return None
     copy = torch.empty(maps.shape, dtype=torch.float16, device=device)

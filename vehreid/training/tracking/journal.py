@@ -47,7 +47,7 @@ class Journal:
         }
 
     def note(self, series: Series, values: Mapping[str, Any], step: int) -> None:
-        with self._file.open("a", encoding="utf-8") as file:
+        with files.naming(self._file), self._file.open("a", encoding="utf-8") as file:
             file.write("\n" + json.dumps([series, list(values), step]))
 
     def _read(self) -> list[Any]:
