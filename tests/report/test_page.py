@@ -336,3 +336,13 @@ def test_only_losses_are_on_the_loss_chart(train):
     charts = legends(report(train("stage=psa")))
     assert "triplet" in charts["Loss"]
     assert "attended_cells" not in charts["Loss"] and "accuracy" not in charts["Loss"]
+
+
+def test_a_reader_that_the_job_names_is_not_run_unasked(veri, tmp_path):
+    job = shutil.copytree(veri[0], tmp_path / "job")
+    config = yaml.safe_load((job / "config.yaml").read_text())
+    reader = {"_target_": "os.mkdir", "path": str(tmp_path / "ran")}
+    config["dataset"] |= {"name": "custom", "reader": reader}
+    (job / "config.yaml").write_text(yaml.safe_dump(config))
+    assert "reader" in run(job)["warnings"][0]
+    assert not (tmp_path / "ran").exists()

@@ -65,7 +65,7 @@ def to_csv(comparison: Comparison) -> str:
             row |= {f"{name}/test_set": scores["test_set"]} | columns(scores, SCORES, f"{name}/")
         rows.append(row)
     header, text = list(dict.fromkeys(key for row in rows for key in row)), io.StringIO()
-    lines = [header, *([row.get(key) for key in header] for row in rows)]
+    lines: list[list[Any]] = [header, *([row.get(key) for key in header] for row in rows)]
     writer = csv.writer(text, lineterminator="\n")
     writer.writerows(map(formats.spreadsheet_cell, line) for line in lines)
     return text.getvalue()

@@ -21,7 +21,7 @@ _FIRST = ("ablation", "experiment", "stage", "size")  # each stands for many set
 def telling_settings(settings: Sequence[Mapping[str, Any]]) -> list[Label]:
     """Each row's values of the settings that vary, other than by an ablation's own doing."""
     rows = _with_switches(settings)
-    keys_of_model = defaultdict(set)
+    keys_of_model: dict[str | None, set[str]] = defaultdict(set)
     for row in rows:
         keys_of_model[row.get("model.name")].update(row)
 
