@@ -11,9 +11,10 @@ import pytest
 from PIL import Image
 
 from tests.cli.calling import call
+from tests.gallery.vectors import execute
 from tests.inference.tiny import blotches, write_images, write_tiny
 from tests.trees import write_csv
-from vehreid.report.search_picture import GAP, TILE
+from vehreid.gallery.picture import GAP, TILE
 
 INDEX = "index", "model.safetensors", "images", "--gallery", "gallery"
 
@@ -83,19 +84,42 @@ def test_an_empty_argument_removes_nothing():
     assert call("remove", "gallery", "images").out == "5 removed. The gallery holds 0.\n"
 
 
-def test_calibrate_reports_its_rates_and_search_warns_once_it_is_outgrown(paths):
+def test_repair_says_what_it_saved_and_fails_if_it_lost_an_image(paths):
+    call(*INDEX)
+    execute(Path("gallery"), "UPDATE vectors SET checksum = 0 WHERE id = 1")
+    code, _, err = call("search", "gallery", paths[0])
+    assert (code, str(paths[0]) in err, "vehreid repair" in err) == (1, True, True)
+    assert call("repair", "gallery")[:2] == (
+        0,
+        "1 embedded again. The gallery holds 5, all intact.\n",
+    )
+    execute(Path("gallery"), "DELETE FROM images WHERE id = 2")
+    code, out, _ = call("repair", "gallery", "--json")
+    assert (code, json.loads(out)) == (1, {"embedded": 0, "lost": [], "nameless": 1, "images": 4})
+
+
+def test_calibrate_states_its_bound_and_search_states_it_once_it_is_outgrown(paths):
     call(*INDEX)
     write_csv(Path("data"))
-    calibrate = "calibrate", "gallery", "--root=data", "--false-match-rate=0.2"
-    assert "Checked on 4 other vehicles" in call(*calibrate, "--val-fraction=0.5").out
+    calibrate = "calibrate", "gallery", "--root=data", "--val-fraction=0.5"
+    code, _, err = call(*calibrate)
+    assert code == 1
+    assert "needs 147 held-out vehicles. There are 8: label 139 more" in err
+    calibrate += "--false-match-rate=0.6", "--confidence=0.9"
+    assert "With 90% confidence, at most 60% of searches" in call(*calibrate).out
     result = json.loads(call(*calibrate, "--json").out)
-    assert (result["largest_gallery"], result["reached"]["searches"]) == (15, 12)
+    assert (result["largest_gallery"], result["reached"]["searches"]) == (5, 12)
     _, out, err = call("search", "gallery", paths[0], "--json")
-    assert (json.loads(out)[0]["threshold"], err) == (result["threshold"], "")
+    (found,) = json.loads(out)
+    assert (found["threshold"], found["false_match_rate"], err) == (result["threshold"], 0.6, "")
 
-    write_images(Path("images"), range(5, 30))
+    write_images(Path("images"), range(5, 7))
     call(*INDEX)
-    assert "may reach 40.0% of searches, not 20.0%" in call("search", "gallery", paths[0]).err
+    _, out, err = call("search", "gallery", paths[0], "--json")
+    assert json.loads(out)[0]["false_match_rate"] == pytest.approx(0.84)
+    assert "may reach 84.0% of searches, not 60.0%" in err
+    assert "--images-per-vehicle" in call(*calibrate).err
+    assert call(*calibrate, "--images-per-vehicle=2").code == 0
 
 
 @pytest.mark.parametrize(
@@ -110,6 +134,7 @@ def test_calibrate_reports_its_rates_and_search_warns_once_it_is_outgrown(paths)
         ("index model.safetensors images --gallery=gallery --index-type=PQ5", "no index of type"),
         ("index images images --gallery=gallery", "such as images/model.safetensors"),
         ("remove gallery", "Say what to remove"),
+        ("remove gallery typo.jpg", "Nothing was removed"),
         ("calibrate gallery", "Say which labelled images"),
     ],
 )

@@ -11,27 +11,15 @@ from scipy.spatial.distance import cdist
 import vehreid
 from tests.inference.tiny import blotches, reference, write_images, write_tiny
 from tests.trees import write_csv
+from vehreid.data import stamps
 from vehreid.data.readers import read_dataset
 from vehreid.errors import InputError
-from vehreid.gallery import held_out, survey
+from vehreid.gallery import held_out
 
 
-@pytest.fixture
-def network(tmp_path):
-    return write_tiny(tmp_path / "model.safetensors")
-
-
-@pytest.fixture
-def paths(tmp_path):
-    return write_images(tmp_path / "images", range(6))
-
-
-@pytest.fixture(params=[2, -60], ids=["fresh files", "settled files"])
-def gallery(network, paths, tmp_path, monkeypatch, request):
-    monkeypatch.setattr(survey, "SETTLING_SECONDS", request.param)
-    gallery = vehreid.Gallery(tmp_path / "gallery", tmp_path / "model.safetensors", device="cpu")
-    assert gallery.add(tmp_path / "images").added == 6
-    return gallery
+@pytest.fixture(autouse=True, params=[2, -60], ids=["fresh files", "settled files"])
+def _settling(monkeypatch, request):
+    monkeypatch.setattr(stamps, "SETTLING_SECONDS", request.param)
 
 
 def counts(indexed):
@@ -120,7 +108,7 @@ def test_another_model_is_refused_however_it_comes(gallery, paths, tmp_path):
 
 def test_a_calibrated_gallery_answers_no_match(gallery, network, paths, tmp_path):
     write_csv(tmp_path / "data")
-    rates = gallery.calibrate(tmp_path / "data", 0.2)
+    rates = gallery.calibrate(tmp_path / "data", 0.9, confidence=0.1)
     assert (rates.vehicles, rates.searches, rates.gallery_size) == (2, 12, 6)
 
     reopened = vehreid.Gallery(gallery.folder, device="cpu")
@@ -128,7 +116,7 @@ def test_a_calibrated_gallery_answers_no_match(gallery, network, paths, tmp_path
     expected = (distances < reopened.threshold()).sum(axis=1)
     images = [blotches(number) for number in range(30)]
     assert [len(result.matches) for result in reopened.search(images)] == expected.tolist()
-    assert set(expected) >= {0, 1}
+    assert expected.min() < expected.max()
     assert len(reopened.search(images[-1], threshold=math.inf)[0].matches) == 6
 
 

@@ -1,47 +1,28 @@
 """The gallery on disk and its search, on random vectors, against a brute force."""
 
 import signal
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 
 import numpy as np
 import pytest
-from scipy.spatial.distance import cdist
 
+from tests.gallery.vectors import (
+    QUERIES,
+    VECTORS,
+    WIDTH,
+    add,
+    assert_exact,
+    create,
+    paths_in,
+    remove,
+)
 from vehreid.errors import InputError
 from vehreid.gallery import approximate
+from vehreid.gallery.database import DATABASE
+from vehreid.gallery.entries import Entry
 from vehreid.gallery.search import Searcher
-from vehreid.gallery.store import DATABASE, Entry, GalleryStore, Settings
-
-WIDTH = 16
-VECTORS = np.random.default_rng(0).normal(size=(3000, WIDTH)).astype(np.float32)
-QUERIES = np.random.default_rng(1).normal(size=(25, WIDTH)).astype(np.float32)
-
-
-def create(folder, model="model"):
-    return GalleryStore(folder, Settings(model=model, width=WIDTH))
-
-
-def add(store, rows):
-    added = store.add([Entry(f"/{row}", b"%d" % row, "") for row in rows], VECTORS[list(rows)])
-    approximate.refresh(store)
-    return added
-
-
-def assert_exact(searcher, rows, top=5, **settings):
-    rows = np.array(rows)
-    found = searcher.search(QUERIES, top, **settings)
-    for matches, distances in zip(found, cdist(QUERIES, VECTORS[rows]), strict=True):
-        order = np.argsort(distances)[:top]
-        assert [match.path for match in matches] == [f"/{row}" for row in rows[order]]
-        assert [match.distance for match in matches] == pytest.approx(distances[order], abs=1e-9)
-
-
-def execute(folder, statement):
-    with closing(sqlite3.connect(folder / DATABASE)) as database, database:
-        database.execute(statement)
+from vehreid.gallery.store import GalleryStore
 
 
 @pytest.fixture
@@ -56,7 +37,7 @@ def test_search_follows_what_others_add_and_remove(store):
     assert_exact(searcher, range(3))
     add(other, range(3, 500))
     assert_exact(searcher, range(500))
-    assert other.remove(f"/{row}" for row in range(10, 500)) == 490
+    assert remove(other, range(10, 500)) == 490
     assert_exact(searcher, range(10))
     add(other, [499])
     assert_exact(searcher, [*range(10), 499], top=10**12)
@@ -66,13 +47,6 @@ def test_neither_a_path_nor_contents_are_added_twice(store):
     add(store, range(3))
     entries = [Entry("/0", b"new", ""), Entry("/new", b"1", ""), Entry("/3", b"3", "")]
     assert store.add(entries, VECTORS[:3]) == ["/3"]
-
-
-def test_removing_a_folder_spares_its_namesakes(store):
-    paths = ["/a/1", "/a/b/2", "/a/\udcff", "/a0", "/a.jpg", "/ab/3", "/%"]
-    store.add([Entry(path, bytes([row]), "") for row, path in enumerate(paths)], VECTORS[:7])
-    assert store.remove(["/a", "/_"]) == 3
-    assert store.paths() == paths[3:]
 
 
 @pytest.mark.parametrize("index_type", ["IVF8,Flat", "IVF8,SQ8", "HNSW16", "PCA16,IVF8,SQ8"])
@@ -86,7 +60,7 @@ def test_an_approximate_index_is_left_alone_until_much_has_changed(store, index_
     add(store, range(100, 1200))
     built = file.read_bytes()
     add(store, range(1200, 1300))
-    store.remove(f"/{row}" for row in range(600))
+    remove(store, range(600))
     approximate.refresh(store)
     assert file.read_bytes() == built
     assert_exact(searcher, range(600, 1300), effort=500)
@@ -123,49 +97,6 @@ def test_the_type_can_change_and_a_bad_one_changes_nothing(store):
     assert_exact(Searcher(store), range(1000), effort=1)
 
 
-def test_a_damaged_approximate_index_is_refused_and_can_be_deleted(store):
-    approximate.choose_type(store, "SQ8")
-    add(store, range(1000))
-    file = store.folder / approximate.FILE
-    whole = file.read_bytes()
-    for damaged in (whole[:-100] + bytes(100), whole[:500], b""):
-        file.write_bytes(damaged)
-        with pytest.raises(InputError, match=r"is damaged.*Delete it"):
-            Searcher(store).search(QUERIES, 5)
-    file.unlink()
-    assert_exact(Searcher(store), range(1000))
-
-
-@pytest.mark.parametrize(
-    ("statement", "message"),
-    [
-        ("PRAGMA user_version = 2", "its format, 2, needs a newer vehreid"),
-        ("UPDATE vectors SET vector = zeroblob(64) WHERE id = 2", "damaged.*checksum"),
-        ("UPDATE vectors SET vector = 5", "damaged.*checksum"),
-        ("DELETE FROM settings", "damaged.*settings"),
-        ("UPDATE settings SET json = json_set(json, '$.width', 1e12)", "damaged.*settings"),
-        ("CREATE TRIGGER t AFTER INSERT ON images BEGIN DELETE FROM vectors; END", "damaged"),
-        ("DROP TABLE vectors", "damaged"),
-    ],
-)
-def test_an_altered_database_is_refused(store, statement, message):
-    add(store, range(3))
-    execute(store.folder, statement)
-    with pytest.raises(InputError, match=message):
-        Searcher(GalleryStore(store.folder)).search(QUERIES, 5)
-
-
-@pytest.mark.parametrize("length", [0, 50, 5000, 30_000])
-def test_a_cut_database_is_refused_and_not_started_afresh(store, length):
-    add(store, range(500))
-    (store.folder / "model.onnx").touch()
-    file = store.folder / DATABASE
-    file.write_bytes(file.read_bytes()[:length])
-    for opening in (GalleryStore, create):
-        with pytest.raises(InputError, match="damaged"):
-            opening(store.folder)
-
-
 def test_refusals(store, tmp_path):
     with pytest.raises(InputError, match="another model"):
         create(store.folder, "other")
@@ -184,23 +115,24 @@ WRITER = """
 import os, signal, sys
 from pathlib import Path
 import numpy as np
-from vehreid.gallery.store import Entry, GalleryStore, Settings
+from vehreid.gallery.entries import Entry
+from vehreid.gallery.store import GalleryStore
+from vehreid.gallery.tables import Settings
 
 start, stop, width, fatal = map(int, sys.argv[2:])
 
-class Entries(list):
-    def __iter__(self):
-        for entry in super().__iter__():
-            if entry.path == f"/{fatal}":
-                os.kill(os.getpid(), signal.SIGKILL)
-            yield entry
+class Fatal(Entry):
+    def __iter__(self):  # as it is written
+        if self.path == f"/{fatal}":
+            os.kill(os.getpid(), signal.SIGKILL)
+        return super().__iter__()
 
 print("ready", flush=True)
 sys.stdin.read()
 store = GalleryStore(Path(sys.argv[1]), Settings(model="model", width=width))
 for first in range(start, stop, 10):
     rows = range(first, first + 10)
-    entries = Entries(Entry(f"/{row}", b"%d" % row, "") for row in rows)
+    entries = [Fatal(f"/{row}", b"%d" % row) for row in rows]
     print(len(store.add(entries, np.outer(rows, np.ones(width)))), flush=True)
 """
 
@@ -220,8 +152,8 @@ def run_writers(folder, *jobs):
 
 def assert_holds(folder, rows):
     store = GalleryStore(folder)
-    paths, vectors = store.fetch(np.concatenate([ids for ids, _ in store.blocks()]).tolist())
-    assert sorted(paths) == sorted(store.paths()) == sorted(f"/{row}" for row in rows)
+    paths, vectors = paths_in(store), np.concatenate([block for _, block in store.blocks()])
+    assert sorted(paths) == sorted(f"/{row}" for row in rows)
     assert ([int(path[1:]) for path in paths] == vectors.T).all()
 
 

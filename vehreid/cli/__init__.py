@@ -26,6 +26,7 @@ app.command()(gallery.index)
 app.command()(gallery.search)
 app.command()(gallery.remove)
 app.command()(gallery.calibrate)
+app.command()(gallery.repair)
 app.command()(export.export)
 app.add_typer(store.app, name="store")
 

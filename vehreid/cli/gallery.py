@@ -26,7 +26,7 @@ def index(
 ) -> None:
     """Add images to a gallery. Only the new and the changed are embedded."""
     from vehreid.gallery.gallery import Gallery
-    from vehreid.report.search_text import print_indexed, warn_unreadable
+    from vehreid.gallery.text import print_indexed, warn_unreadable
 
     opened = Gallery(gallery, model, index_type, device)
     indexed = opened.add(images)
@@ -50,8 +50,8 @@ def search(
 ) -> None:
     """Find each image's vehicle in a gallery. Once calibrated, it can answer "no match"."""
     from vehreid.gallery.gallery import Gallery
-    from vehreid.report.search_picture import require_picture_path, write_picture
-    from vehreid.report.search_text import print_results, warn_unreadable
+    from vehreid.gallery.picture import require_picture_path, write_picture
+    from vehreid.gallery.text import print_results, warn_unreadable
 
     if picture:
         require_picture_path(picture)
@@ -71,9 +71,12 @@ def remove(
     gallery: Folder,
     # Text, since an empty argument as a Path would be the whole working directory.
     images: Annotated[
-        list[str] | None, Argument(metavar="IMAGES...", help="Files or folders, as indexed.")
+        list[str] | None, Argument(metavar="IMAGES...", help="Files or folders.")
     ] = None,
-    missing: Annotated[bool, Option("--missing", help="All whose files are gone.")] = False,
+    missing: Annotated[bool, Option("--missing", help="All whose files are deleted.")] = False,
+    force: Annotated[
+        bool, Option("--force", help="With --missing, also those whose whole folder is gone.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Take images out of a gallery. Their files are left alone."""
@@ -82,11 +85,31 @@ def remove(
     if not images and not missing:
         raise InputError("Say what to remove: images, folders or --missing.")
     opened = Gallery(gallery)
-    counts = {"removed": opened.remove(images or [], missing), "images": len(opened)}
+    counts = {"removed": opened.remove(images or [], missing, force), "images": len(opened)}
     if as_json:
         print_json(counts)
     else:
         print("{removed:,} removed. The gallery holds {images:,}.".format(**counts))
+    if images and not counts["removed"]:
+        raise InputError("Nothing was removed, as the gallery holds none of these images.")
+
+
+def repair(gallery: Folder, device: Device = None, as_json: AsJson = False) -> None:
+    """Check every image of a gallery, keep what is intact and embed the damaged ones again."""
+    from vehreid.gallery.gallery import Gallery
+    from vehreid.gallery.text import print_repaired
+
+    repaired = Gallery.repair(gallery, device)
+    images = len(Gallery(gallery))
+    if as_json:
+        print_json(asdict(repaired) | {"images": images})
+    else:
+        print_repaired(repaired, images)
+    if lost := len(repaired.lost) + repaired.nameless:
+        raise InputError(
+            f"{lost:,} image(s) could not be saved. "
+            "Run `vehreid index` on your images again, which adds only those."
+        )
 
 
 @with_dataset_options
@@ -96,6 +119,10 @@ def calibrate(
     false_match_rate: Annotated[
         float, Option(help="The share of searches for an absent vehicle that may find a match.")
     ] = 0.05,
+    confidence: Annotated[float, Option(help="How sure it must be that the rate holds.")] = 0.95,
+    images_per_vehicle: Annotated[
+        int, Option(min=1, help="How many the gallery holds of each vehicle, on average.")
+    ] = 1,
     val_fraction: Annotated[
         float, Option(min=0, max=1, help="dataset.val_fraction, only if training held them out.")
     ] = 0,
@@ -105,15 +132,17 @@ def calibrate(
     """Learn from a dataset's held-out vehicles when a search should answer "no match"."""
     from vehreid.data.readers import hold_out
     from vehreid.gallery.gallery import Gallery
-    from vehreid.report.search_text import print_calibration
+    from vehreid.gallery.text import print_calibration
 
     if not (source.root or source.dataset):  # the built-in data would not suit real traffic
         raise InputError("Say which labelled images to calibrate on, with --root or --dataset.")
     opened = Gallery(gallery, device=device)
-    reached = opened.calibrate(hold_out(source.open(), val_fraction, source.seed), false_match_rate)
+    dataset = hold_out(source.open(), val_fraction, source.seed)
+    reached = opened.calibrate(dataset, false_match_rate, confidence, images_per_vehicle)
     assert opened.calibration
     result = {
         "false_match_rate": false_match_rate,
+        "confidence": confidence,
         "images": len(opened),
         "threshold": opened.threshold(),
         "largest_gallery": opened.calibration.largest_gallery,

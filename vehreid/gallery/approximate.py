@@ -15,7 +15,8 @@ import safetensors.numpy
 
 from vehreid.errors import InputError
 from vehreid.files import replacing
-from vehreid.gallery.store import EXACT, GalleryStore, Ids
+from vehreid.gallery.store import GalleryStore
+from vehreid.gallery.tables import EXACT, Ids
 from vehreid.scoring.backend import faiss
 
 log = logging.getLogger(__name__)
@@ -26,6 +27,10 @@ MIN_CHANGED_SHARE = 0.2  # of those that it holds, so that the cost per image st
 TRAINING_SIZE = 2**28  # vector elements
 
 _FAISS_ERRORS = (RuntimeError, MemoryError)
+
+
+class _DamagedIndexError(Exception):
+    pass
 
 
 def choose_type(store: GalleryStore, index_type: str) -> None:
@@ -48,14 +53,27 @@ def refresh(store: GalleryStore) -> None:
         return
     with store.writing_files():
         indexed = last_id = 0
-        if (store.folder / FILE).exists():
-            with _opened(store) as file:
-                ids = file.get_tensor("ids")
-                indexed, last_id = len(ids), int(ids[-1])
+        with suppress(_DamagedIndexError), _opened(store) as file:  # or absent
+            ids = file.get_tensor("ids")
+            indexed, last_id = len(ids), int(ids[-1])
         added = store.count(after=last_id)
         removed = indexed + added - store.count()
         if added + removed >= max(MIN_CHANGES, MIN_CHANGED_SHARE * indexed):
             _build(store, store.settings().index_type)
+
+
+def read_or_rebuild(store: GalleryStore) -> tuple[Any, Ids] | None:
+    """None if the file is damaged and cannot be built again, which leaves search exact."""
+    try:
+        return read(store)
+    except _DamagedIndexError as error:
+        log.warning("%s is damaged, so it is not used: %s", store.folder / FILE, error)
+    with suppress(OSError, _DamagedIndexError), store.writing_files():
+        (store.folder / FILE).unlink(missing_ok=True)
+        if (index_type := store.settings().index_type) != EXACT:
+            _build(store, index_type)
+        return read(store)
+    return None
 
 
 def read(store: GalleryStore) -> tuple[Any, Ids]:
@@ -122,12 +140,8 @@ def _allocating_at_most(size: int) -> Iterator[None]:
 
 @contextmanager
 def _opened(store: GalleryStore) -> Iterator[Any]:
-    path = store.folder / FILE
     try:
-        with safetensors.safe_open(path, "np") as file:
+        with safetensors.safe_open(store.folder / FILE, "np") as file:
             yield file
     except Exception as error:  # safetensors, NumPy and FAISS each have their own
-        raise InputError(
-            f"{path} is damaged: {_cause(error)}. Delete it, which loses no image. "
-            "The next `vehreid index` builds it again."
-        ) from None
+        raise _DamagedIndexError(_cause(error)) from None

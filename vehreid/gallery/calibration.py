@@ -1,7 +1,10 @@
-"""Which distance means "same vehicle", for a chosen rate of false matches per search.
+"""Which distance means "same vehicle", for a bound on the rate of false matches per search.
 
 A search is a false match if its vehicle is absent and yet some image lies within the threshold.
-Every image is one more chance of that, so the threshold falls as the gallery grows.
+Every vehicle in the gallery is one more chance of that, so the threshold falls as it grows.
+
+Evidence is counted in vehicles, since the images of one vehicle err together. Two look-alikes
+match each other, so even vehicles err in pairs, and n of them count as n / 2 trials.
 """
 
 import math
@@ -15,43 +18,94 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from vehreid.config import Config
 from vehreid.errors import InputError
-from vehreid.scoring.distances import EmbeddingDistances, Floats
-from vehreid.scoring.labels import Labels, Truth
+from vehreid.scoring.distances import EmbeddingDistances, Floats, Indices
+from vehreid.scoring.labels import Labels, Truth, members
 
 SIZE_STEP = 1.1  # between the gallery sizes that get a threshold of their own
+CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a calibration is asked for."""
+
+    false_match_rate: float
+    confidence: float = CONFIDENCE
+    images_per_vehicle: int = 1  # that the gallery holds on average, at least
+
+    def __post_init__(self) -> None:
+        shares = {"false-match rate": self.false_match_rate, "confidence": self.confidence}
+        for name, share in shares.items():
+            if not 0 < share < 1:
+                raise InputError(f"The {name} must lie between 0 and 1, not {share}.")
+        if self.images_per_vehicle < 1:
+            raise InputError(f"A vehicle has at least 1 image, not {self.images_per_vehicle}.")
+
+    def vehicles_needed(self, gallery_vehicles: float) -> int:
+        """The fewest that can vouch for such a gallery, which they do if none of them errs."""
+
+        def suffice(vehicles: int) -> bool:
+            bound = -math.expm1(math.log1p(-self.confidence) / (vehicles // 2))
+            return bound * max(1, gallery_vehicles / (vehicles - 1)) <= self.false_match_rate
+
+        return bisect_left(range(2**62), True, lo=2, key=suffice)
+
+    def images_counted(self, vehicle: Indices) -> float:
+        """How many images stand for a vehicle. The held-out vehicles may have fewer to give."""
+        counts = np.unique(vehicle, return_counts=True)[1]
+        return float(counts.clip(max=self.images_per_vehicle).mean())
 
 
 class Calibration(Config):
     false_match_rate: float = Field(gt=0, lt=1)
+    confidence: float | None = None  # none in format 1, whose rate held only on average
     # (largest gallery, threshold), by size. A match is nearer than the threshold.
     thresholds: tuple[tuple[PositiveInt, NonNegativeFloat], ...] = Field(min_length=1)
 
     @classmethod
-    def fit(cls, vectors: Floats, labels: Labels, false_match_rate: float) -> Self:
-        """Search for each image in random galleries of the other vehicles' images."""
-        require_enough(labels, false_match_rate)
-        largest = _largest_gallery(labels)
+    def fit(cls, vectors: Floats, labels: Labels, target: Target) -> Self:
+        """Search for each image in random galleries of the other vehicles."""
+        vehicle = np.unique(labels.vehicle, return_inverse=True)[1]
+        counts, rate = np.bincount(vehicle), target.false_match_rate
+        if len(counts) < (needed := target.vehicles_needed(1)):
+            raise InputError(f"That rate needs {needed:,} vehicles, not {len(counts):,}.")
+        largest, unit = len(counts) - 1, target.images_counted(vehicle)
         steps = math.ceil(math.log(largest, SIZE_STEP)) + 1
         sizes = np.unique(np.geomspace(1, largest, steps).round().astype(int))
-        searches = _searches(vectors, labels)
-        nearest = np.sort([np.minimum.accumulate(others)[sizes - 1] for _, others in searches], 0)
-        # A new search falls below the kth smallest of n with a chance of k / (n + 1).
-        allowed = false_match_rate * (len(labels) + 1)
-        rank = int(allowed)
-        thresholds = dict(zip(sizes.tolist(), nearest[rank - 1].tolist(), strict=True))
-        # A gallery m times the largest has at most m times its rate, so it takes a lower rank.
-        for lower in range(rank, 0, -1):
-            thresholds.setdefault(int(largest * allowed / lower), float(nearest[lower - 1, -1]))
-        return cls(false_match_rate=false_match_rate, thresholds=tuple(thresholds.items()))
+        nearest = _nearest_strangers(vectors, vehicle, target.images_per_vehicle, sizes)
+        weights = 1 / counts[vehicle]  # each vehicle's searches add up to one
+
+        bounds = _upper_bounds(len(counts) // 2, target.confidence)
+        allowed = max(0, int(np.searchsorted(bounds, rate, side="right")) - 1)  # failed trials
+        rows = [
+            (size, _thresholds(distances, weights, np.array([2 * allowed]))[0])
+            for size, distances in zip(sizes, nearest.T, strict=True)
+        ]
+        # A gallery m times the largest has at most m times its rate, so it allows fewer failures.
+        failures = np.arange(allowed, -1, -1)
+        lower = _thresholds(nearest[:, -1], weights, 2 * failures)
+        rows += zip(largest * rate / bounds[failures], lower, strict=True)
+
+        thresholds: dict[int, float] = {}
+        for size, threshold in rows:
+            thresholds.setdefault(max(1, int(size * unit)), float(threshold))
+        table = tuple(thresholds.items())
+        return cls(false_match_rate=rate, confidence=target.confidence, thresholds=table)
 
     @property
     def largest_gallery(self) -> int:
-        """Beyond this size, the calibration had too few images to vouch for its rate."""
+        """Beyond this many images, the calibration had too few vehicles to vouch for its rate."""
         return self.thresholds[-1][0]
 
     def threshold(self, gallery_size: int) -> float:
         size = min(gallery_size, self.largest_gallery)
         return self.thresholds[bisect_left(self.thresholds, size, key=lambda row: row[0])][1]
+
+    def bound(self, gallery_size: int) -> float | None:
+        """The rate that it does vouch for at this size."""
+        if self.confidence is None:
+            return None
+        return min(1, self.false_match_rate * max(1, gallery_size / self.largest_gallery))
 
 
 @dataclass(frozen=True)
@@ -68,7 +122,7 @@ class Rates:
 
     @classmethod
     def measure(cls, calibration: Calibration, vectors: Floats, labels: Labels) -> Self:
-        size = _largest_gallery(labels)
+        size = len(labels) - int(np.bincount(labels.vehicle).max())  # that every search can have
         threshold = calibration.threshold(size)
         false_counts, found = [], []
         for own, others in _searches(vectors, labels):
@@ -86,19 +140,31 @@ class Rates:
         )
 
 
-def require_enough(labels: Labels, false_match_rate: float) -> None:
-    if not 0 < false_match_rate < 1:
-        raise InputError(f"The false-match rate must lie between 0 and 1, not {false_match_rate}.")
-    if false_match_rate * (len(labels) + 1) < 1:
-        raise InputError(
-            f"A false-match rate of {false_match_rate} needs about {1 / false_match_rate:,.0f} "
-            f"held-out images to calibrate on, and there are {len(labels):,}."
-        )
+def _upper_bounds(trials: int, confidence: float) -> Floats:
+    """Clopper and Pearson's bound on a rate, after 0, 1, 2, ... failures."""
+    from scipy.special import betaincinv  # no search needs SciPy
+
+    failures = np.arange(trials)
+    return betaincinv(failures + 1, trials - failures, confidence)
 
 
-def _largest_gallery(labels: Labels) -> int:
-    """The most images of other vehicles that every search can be given."""
-    return len(labels) - int(np.bincount(labels.vehicle).max())
+def _thresholds(distances: Floats, weights: Floats, allowed: Indices) -> Floats:
+    """For each allowed weight, the largest threshold that no more than that lies below."""
+    order = np.argsort(distances)
+    return distances[order[np.cumsum(weights[order]).searchsorted(allowed + 1e-6)]]
+
+
+def _nearest_strangers(vectors: Floats, vehicle: Indices, images: int, sizes: Indices) -> Floats:
+    """(search, size): the nearest of so many other vehicles, with up to `images` of each."""
+    random = np.random.default_rng(0)
+    shown = [random.permutation(rows)[:images] for rows in members(vehicle)]
+    starts = np.cumsum([0, *map(len, shown[:-1])])
+    rows = EmbeddingDistances(vectors, vectors[np.concatenate(shown)]).rows()
+    nearest = []
+    for row, own in zip(rows, vehicle, strict=True):
+        others = random.permutation(np.delete(np.minimum.reduceat(row, starts), own))
+        nearest.append(np.minimum.accumulate(others)[sizes - 1])
+    return np.sqrt(np.clip(nearest, 0, None))
 
 
 def _searches(vectors: Floats, labels: Labels) -> Iterator[tuple[Floats, Floats]]:

@@ -3,22 +3,26 @@
 import logging
 import math
 import os
-import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.util import find_spec
 from pathlib import Path
 
 from vehreid.data.images import ImageSource, find_images
 from vehreid.data.records import Dataset
 from vehreid.errors import InputError
-from vehreid.files import replacing
-from vehreid.gallery import approximate
-from vehreid.gallery.calibration import Calibration, Rates
+from vehreid.gallery import approximate, removal
+from vehreid.gallery.calibration import CONFIDENCE, Calibration, Rates, Target
+from vehreid.gallery.disk import absolute
+from vehreid.gallery.listing import list_entries
+from vehreid.gallery.model_copy import keep_copy, open_copy
+from vehreid.gallery.moving import Locator, record_move
+from vehreid.gallery.repair import repair
+from vehreid.gallery.rewriting import Repaired
 from vehreid.gallery.search import EFFORT, Match, Searcher
-from vehreid.gallery.store import GalleryStore, Settings
+from vehreid.gallery.store import GalleryStore
 from vehreid.gallery.survey import reconcile
+from vehreid.gallery.tables import Settings
 from vehreid.inference.batches import Images, as_list, batches
 from vehreid.inference.model import BATCH_SIZE, Array, Model, PathLike, load
 
@@ -42,6 +46,7 @@ class Result:
     matches: list[Match]  # nearest first; none is "no match"
     threshold: float | None  # that the matches are nearer than
     error: str | None = None  # why the query could not be read
+    false_match_rate: float | None = None  # the calibration's bound, at the gallery's present size
 
 
 class Gallery:
@@ -54,29 +59,26 @@ class Gallery:
         index_type: str | None = None,
         device: str | None = None,
     ) -> None:
-        self.folder, self._device = Path(folder).expanduser().absolute(), device
+        self.folder, self._device = Path(absolute(folder)), device
         if model is None:
             self._store = GalleryStore(self.folder)
         else:
             self.model = model if isinstance(model, Model) else load(model, device)
             new = Settings(model=self.model.header.digest, width=self.model.embed([]).shape[1])
             self._store = GalleryStore(self.folder, new)
-            self._keep_copy(self.model)
+            keep_copy(self._store, self.model, load)
         if index_type is not None:
             approximate.choose_type(self._store, index_type)
         self._searcher = Searcher(self._store)
 
+    @staticmethod
+    def repair(folder: PathLike, device: str | None = None) -> Repaired:
+        """Keep all that is intact in a damaged gallery, and embed again what is not."""
+        return repair(Path(absolute(folder)), device, load)
+
     @cached_property
     def model(self) -> Model:
-        """The gallery's own copy: an export if it has one that can run, as that starts sooner."""
-        files = [self.folder / "model.safetensors", self.folder / "model.onnx"]
-        if self._device in (None, "cpu") and find_spec("onnxruntime"):
-            files.reverse()
-        if not (file := next(filter(Path.is_file, files), None)):
-            raise InputError(f"{self.folder} lacks its model. `vehreid index` copies it in again.")
-        model = load(file, self._device)
-        self._store.require_model(model.header.digest)
-        return model
+        return open_copy(self.folder, self._store.model, self._device, load)
 
     @property
     def calibration(self) -> Calibration | None:
@@ -86,36 +88,45 @@ class Gallery:
         return self._store.count()
 
     def paths(self) -> list[str]:
-        return self._store.paths()
+        """One for each image, even if it has copies."""
+        locator = Locator(self._store.settings().home, self.folder)
+        return [locator.best(names).path for names in self._store.images()]
 
     def add(self, images: Paths) -> Indexed:
         """Embed the new and changed ones among these files and folders. Each batch is saved."""
-        paths = list(dict.fromkeys(map(_absolute, _with_folders_opened(images))))
-        survey = reconcile(self._store, paths)
-        added = changed = 0
+        entries = list_entries(as_list(images))
+        record_move(self._store)
+        survey, added = reconcile(self._store, entries), set[str]()
         for rows, vectors, unreadable in self._embedded([entry.path for entry in survey.new]):
-            for path in self._store.add([survey.new[row] for row in rows], vectors):
-                added += path not in survey.changed
-                changed += path in survey.changed
-            survey.unreadable |= {survey.new[row].path: why for row, why in unreadable.items()}
+            added.update(self._store.add([survey.new[row] for row in rows], vectors))
+            for row, why in unreadable.items():
+                survey.note_unreadable(survey.new[row], why)
+        self._store.rename([copy for copies in survey.copies.values() for copy in copies])
         approximate.refresh(self._store)
-        skipped = len(paths) - added - changed - survey.moved - len(survey.unreadable)
-        return Indexed(added, changed, survey.moved, skipped, survey.unreadable)
+        changed = survey.changed - survey.unreadable.keys()
+        counts = len(added - changed), len(changed), survey.moved
+        skipped = len(entries) - sum(counts) - len(survey.unreadable)
+        return Indexed(*counts, skipped, survey.unreadable)
 
-    def remove(self, images: Paths = (), missing: bool = False) -> int:
-        """Forget these files and folders, and with `missing` all whose files are gone."""
-        paths = list(map(_absolute, as_list(images)))
-        if missing:
-            paths += [path for path in self.paths() if not Path(path).exists()]
-        removed = self._store.remove(paths)
+    def remove(self, images: Paths = (), missing: bool = False, force: bool = False) -> int:
+        """Forget these files and folders, and with `missing` all whose files have been deleted.
+
+        Files whose whole folder is gone may be on a disk that is not mounted. They are kept, and
+        named in an error, unless `force` is given.
+        """
+        record_move(self._store)
+        removed = removal.remove_named(self._store, as_list(images))
+        deleted, kept = removal.remove_missing(self._store, force) if missing else (0, None)
         approximate.refresh(self._store)
-        return removed
+        if kept:
+            raise removal.out_of_reach(removed + deleted, kept)
+        return removed + deleted
 
     def search(
         self, images: Images, top: int = 10, threshold: float | None = None, effort: int = EFFORT
     ) -> list[Result]:
         """The nearest images within `threshold`, which is by default the calibrated one, if any."""
-        limit = self.threshold() if threshold is None else threshold
+        limit, bound = self._calibrated() if threshold is None else (threshold, None)
         if not limit >= 0:
             raise InputError(f"The threshold is a distance, and cannot be {limit}.")
         queries = _with_folders_opened(images)
@@ -130,34 +141,51 @@ class Gallery:
                 matches=[match for match in found.get(row, []) if match.distance < limit],
                 threshold=limit if limit < math.inf else None,
                 error=errors.get(row),
+                false_match_rate=bound,
             )
             for row, query in enumerate(queries)
         ]
 
-    def calibrate(self, dataset: Dataset | PathLike, false_match_rate: float = 0.05) -> Rates:
+    def calibrate(
+        self,
+        dataset: Dataset | PathLike,
+        false_match_rate: float = 0.05,
+        confidence: float = CONFIDENCE,
+        images_per_vehicle: int = 1,
+    ) -> Rates:
         """Set the threshold on some held-out vehicles, and return what it reaches on others."""
         from vehreid.data.readers import DatasetConfig, read_dataset  # no search needs them
         from vehreid.gallery.held_out import calibrate_on
 
+        target = Target(false_match_rate, confidence, images_per_vehicle)
         if not isinstance(dataset, Dataset):
             dataset = read_dataset(DatasetConfig(name="custom", root=Path(dataset)))
-        calibration, rates = calibrate_on(dataset, self.model, false_match_rate)
+        calibration, rates = calibrate_on(dataset, self.model, target, len(self))
         self._store.change_settings(calibration=calibration)
         return rates
 
     def threshold(self) -> float:
         """For the gallery's present size. Infinite until it is calibrated."""
-        if (calibration := self.calibration) is None:
-            return math.inf
-        size, largest = len(self), calibration.largest_gallery
-        if size > largest:
-            rate = calibration.false_match_rate
+        return self._calibrated()[0]
+
+    def _calibrated(self) -> tuple[float, float | None]:
+        """The threshold, and the false-match rate that it vouches for."""
+        settings = self._store.settings()
+        if (calibration := settings.calibration) is None:
+            return math.inf, None
+        size, bound = settings.count, calibration.bound(settings.count)
+        if bound is None:
             log.warning(
-                f"The calibration holds for up to {largest:,} images. With {size:,}, false matches "
-                f"may reach {min(rate * size / largest, 1):.1%} of searches, not {rate:.1%}. "
-                "Calibrate on more vehicles."
+                "This gallery's threshold is from vehreid 0.2 or earlier, and meets its "
+                "false-match rate only on average. `vehreid calibrate` makes the rate a bound."
             )
-        return calibration.threshold(size)
+        elif size > calibration.largest_gallery:
+            log.warning(
+                f"The calibration holds for up to {calibration.largest_gallery:,} images. With "
+                f"{size:,}, false matches may reach {bound:.1%} of searches, not "
+                f"{calibration.false_match_rate:.1%}. Calibrate on more vehicles."
+            )
+        return calibration.threshold(size), bound
 
     def _embedded(
         self, images: Sequence[ImageSource]
@@ -167,15 +195,6 @@ class Gallery:
         self._store.require_model(model.header.digest)
         for pixels, rows, unreadable in batches(images, model.architecture.image_size, BATCH_SIZE):
             yield rows, model.embed_pixels(pixels) if rows else model.embed([]), unreadable
-
-    def _keep_copy(self, model: Model) -> None:
-        copy = self.folder / f"model{model.suffix}"
-        with self._store.writing_files():
-            if not copy.exists():
-                with replacing(copy) as partial:
-                    shutil.copyfile(model.path, partial)
-                    # The file may have been trained over since the model was loaded.
-                    self._store.require_model(type(model)(partial, "cpu").header.digest)
 
 
 def _with_folders_opened(images: Images) -> list[ImageSource]:
@@ -187,9 +206,3 @@ def _with_folders_opened(images: Images) -> list[ImageSource]:
         else:
             opened.append(image)
     return opened
-
-
-def _absolute(path: ImageSource) -> str:
-    if not isinstance(path, str | os.PathLike) or not os.fspath(path):
-        raise InputError(f"A gallery knows its images by their paths, and {path!r:.40} is not one.")
-    return os.path.abspath(os.path.expanduser(path))  # noqa: PTH100, PTH111 (links stay as named)

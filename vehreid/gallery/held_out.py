@@ -1,45 +1,74 @@
 """A dataset's unseen vehicles, in two groups: one to calibrate on and one to check that on."""
 
+import math
+
 import numpy as np
 
 from vehreid.data.records import Dataset, Records
 from vehreid.errors import InputError
-from vehreid.gallery.calibration import Calibration, Rates, require_enough
+from vehreid.gallery.calibration import Calibration, Rates, Target
 from vehreid.inference.evaluation import retrieval_labels
 from vehreid.inference.model import Model
 from vehreid.inference.seen import require_unseen
-from vehreid.scoring.labels import encode
+from vehreid.scoring.labels import members
 
 MAX_IMAGES = 20_000  # in each group, since the work grows with the square
+CHECKED_ONE_IN = 5
 
 
-def calibrate_on(dataset: Dataset, model: Model, rate: float) -> tuple[Calibration, Rates]:
+def calibrate_on(
+    dataset: Dataset, model: Model, target: Target, gallery_size: int
+) -> tuple[Calibration, Rates]:
     fitted, checked = _two_groups(dataset)
     require_unseen(model.header.trained_on, fitted, checked)
+    _require_enough(fitted, checked, target, gallery_size)
     fitted_labels, checked_labels = retrieval_labels(fitted, checked)
-    require_enough(fitted_labels, rate)
-    calibration = Calibration.fit(model.embed(fitted.path.tolist()), fitted_labels, rate)
+    calibration = Calibration.fit(model.embed(fitted.path.tolist()), fitted_labels, target)
     vectors = model.embed(checked.path.tolist())
     return calibration, Rates.measure(calibration, vectors, checked_labels)
 
 
 def _two_groups(dataset: Dataset) -> tuple[Records, Records]:
-    """The validation and the test vehicles, or else two halves of the test vehicles."""
-    test = _shuffled_by_vehicle(Records.join([dataset.query, dataset.gallery]))
-    if len(dataset.val):
-        groups = _shuffled_by_vehicle(dataset.val), test
-    else:
-        is_even = encode(test.vehicle.tolist()) % 2 == 0
-        groups = test[is_even], test[~is_even]
-    first, second = (group[:MAX_IMAGES] for group in groups)
-    if min(len(set(group.vehicle)) for group in (first, second)) < 2:
-        raise InputError("Calibration needs two held-out vehicles to fit on, and two to check on.")
-    return first, second
-
-
-def _shuffled_by_vehicle(records: Records) -> Records:
     """Each photo once, even if it is both a query and in the gallery."""
+    records = Records.join([dataset.val, dataset.query, dataset.gallery])
     records = records[np.unique(records.photos(), return_index=True)[1]]
     names, vehicles = np.unique(records.vehicle, return_inverse=True)
-    places = np.random.default_rng(0).permutation(len(names))
-    return records[np.argsort(places[vehicles], kind="stable")]
+    random = np.random.default_rng(0)
+    places = random.permutation(len(names))[vehicles]
+    # Where not all images fit, every vehicle gives its first before any gives its second.
+    turns = np.zeros(len(records), int)
+    for rows in members(vehicles):
+        turns[rows] = random.permutation(len(rows))
+    order = np.lexsort([places, turns])
+    is_checked = places[order] < _checked_of(len(names))
+    return records[order[~is_checked][:MAX_IMAGES]], records[order[is_checked][:MAX_IMAGES]]
+
+
+def _checked_of(vehicles: int) -> int:
+    return max(2, vehicles // CHECKED_ONE_IN)
+
+
+def _require_enough(fitted: Records, checked: Records, target: Target, gallery_size: int) -> None:
+    unit = target.images_counted(fitted.vehicle) if len(fitted) else 1
+    to_fit, having = target.vehicles_needed(gallery_size / unit), len(set(fitted.vehicle))
+    if having >= to_fit:
+        return
+    having += len(set(checked.vehicle))
+    needed = max(to_fit + 2, math.ceil(to_fit * CHECKED_ONE_IN / (CHECKED_ONE_IN - 1)) - 1)
+    message = (
+        f"To keep false matches below {100 * target.false_match_rate:g}% with "
+        f"{100 * target.confidence:g}% confidence, a gallery of {gallery_size:,} images needs "
+        f"{needed:,} held-out vehicles"
+    )
+    if to_fit > MAX_IMAGES:
+        message += f", and calibration can fit on {MAX_IMAGES:,} at most. Allow a higher rate."
+    else:
+        message += (
+            f". There are {having:,}: label {needed - having:,} more, or allow a higher rate."
+        )
+    if to_fit > target.vehicles_needed(1) and target.images_per_vehicle == 1:
+        message += (
+            " Each of the gallery's images was counted as another vehicle. "
+            "If it holds several of each, say how many with --images-per-vehicle."
+        )
+    raise InputError(message)

@@ -1,57 +1,41 @@
-"""A gallery's vectors and file names, in SQLite, whose transactions survive crashes and rivals.
+"""A gallery's vectors and names, in SQLite, whose transactions survive crashes and rivals."""
 
-An id is never used twice and its vector never changes, so what was built from ids stays true.
-"""
-
-import os
-import sqlite3
-import zlib
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+import logging
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 import numpy as np
 from filelock import FileLock
-from numpy.typing import NDArray
-from pydantic import Field, ValidationError
 
-from vehreid.config import Config
 from vehreid.errors import InputError
 from vehreid.files import remove_partials
-from vehreid.gallery.calibration import Calibration
+from vehreid.gallery.database import (
+    DATABASE,
+    DamagedError,
+    UnusableError,
+    connected,
+    require,
+    schema_of,
+    version_of,
+)
+from vehreid.gallery.entries import Entry, Names
+from vehreid.gallery.rewriting import BEYOND_REPAIR, rewrite, write_copy
+from vehreid.gallery.tables import FLOAT, FORMAT_VERSION, Ids, Settings, Tables, Vectors
 
-Vectors = NDArray[np.float32]
-Ids = NDArray[np.int64]
+log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
-DATABASE = "gallery.sqlite"
-EXACT = "Flat"
-PATIENCE = 600  # seconds to wait for another process's transaction
+T = TypeVar("T")
+
 BLOCK_SIZE = 2**20  # vector elements read at once
 
-_FLOAT = np.dtype("<f4")
-# Paths are bytes, since a file name need not be UTF-8.
-_SCHEMA = (
-    "CREATE TABLE settings (json TEXT NOT NULL)",
-    "CREATE TABLE images (id INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB NOT NULL UNIQUE, "
-    "digest BLOB NOT NULL UNIQUE, stamp TEXT NOT NULL)",
-    "CREATE TABLE vectors (id INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE, "
-    "crc INTEGER NOT NULL, vector BLOB NOT NULL)",
-)
 
-
-class Settings(Config):
-    model: str  # its digest
-    width: int = Field(ge=1, le=2**23)
-    index_type: str = EXACT
-    calibration: Calibration | None = None
-
-
-class Entry(NamedTuple):
-    path: str
-    digest: bytes  # of the file's contents
-    stamp: str  # while the file's is the same, so are its contents
+def database_in(folder: Path) -> Path:
+    if not (folder / DATABASE).is_file():
+        raise InputError(f"{folder} is not a gallery. `vehreid index` makes one.")
+    return folder / DATABASE
 
 
 class GalleryStore:
@@ -60,8 +44,9 @@ class GalleryStore:
         self.folder = folder.absolute()
         if new:
             self._create(new)
-        elif not (folder / DATABASE).is_file():
-            raise InputError(f"{folder} is not a gallery. `vehreid index` makes one.")
+        self._file = database_in(self.folder)
+        self._read_only: UnusableError | None = None
+        self._upgrade()
         settings = self.settings()
         self.model, self.width = settings.model, settings.width
         if new:
@@ -75,84 +60,56 @@ class GalleryStore:
             )
 
     def settings(self) -> Settings:
-        with self._transaction() as database:
-            return _read_settings(database)
+        return self.read(lambda tables: tables.settings)
 
     def change_settings(self, **changes: object) -> None:
-        with self._transaction(write=True) as database:
-            settings = _read_settings(database).model_copy(update=changes)
-            database.execute("UPDATE settings SET json = ?", [settings.model_dump_json()])
+        self._write(lambda tables: tables.change_settings(**changes))
 
     def count(self, after: int = 0) -> int:
         """How many images have ids beyond this one."""
-        condition = f"WHERE id > {after:d}" if after else ""  # without one, no row is read
-        with self._transaction() as database:
-            return database.execute(f"SELECT count(*) FROM images {condition}").fetchone()[0]
+        return self.read(lambda tables: tables.count(after))
 
-    def paths(self) -> list[str]:
-        with self._transaction() as database:
-            rows = database.execute("SELECT CAST(path AS BLOB) FROM images ORDER BY id")
-            return [os.fsdecode(path) for (path,) in rows]
+    def images(self) -> list[Names]:
+        return list(self.read(Tables.images).values())
 
-    def by_path(self, paths: Iterable[str]) -> dict[str, Entry]:
-        return {entry.path: entry for entry in self._entries("path", map(os.fsencode, paths))}
+    def by_path(self, paths: Collection[str]) -> dict[str, Entry]:
+        images = self.read(lambda tables: tables.find(paths))
+        return {entry.path: entry for names in images.values() for entry in names}
 
-    def by_digest(self, digests: Iterable[bytes]) -> dict[bytes, Entry]:
-        return {entry.digest: entry for entry in self._entries("digest", digests)}
+    def by_digest(self, digests: Collection[bytes]) -> dict[bytes, Names]:
+        images = self.read(lambda tables: tables.find(digests))
+        return {names[0].digest: names for names in images.values()}
 
     def add(self, entries: Sequence[Entry], vectors: Vectors) -> list[str]:
         """Returns the paths of those that were new, both in path and in contents."""
         if vectors.shape != (len(entries), self.width) or not np.isfinite(vectors).all():
             raise InputError(f"{self.folder} takes {self.width} finite numbers for each image.")
-        added = []
-        with self._transaction(write=True) as database:
-            for (path, digest, stamp), vector in zip(entries, vectors, strict=True):
-                image = database.execute(
-                    "INSERT OR IGNORE INTO images VALUES (NULL, ?, ?, ?)",
-                    (os.fsencode(path), digest, stamp),
-                )
-                if image.rowcount:
-                    blob = vector.astype(_FLOAT).tobytes()
-                    row = image.lastrowid, zlib.crc32(blob), blob
-                    database.execute("INSERT INTO vectors VALUES (?, ?, ?)", row)
-                    added.append(path)
-        return added
+        return self._write(lambda tables: _add(tables, entries, vectors))
 
-    def update(self, entries: Iterable[Entry]) -> None:
-        """Give known contents a new path or stamp."""
-        with self._transaction(write=True) as database:
-            database.executemany(
-                "UPDATE OR IGNORE images SET path = ?, stamp = ? WHERE digest = ?",
-                ((os.fsencode(path), stamp, digest) for path, digest, stamp in entries),
-            )
+    def rename(self, entries: Sequence[Entry] = (), forgotten: Collection[str] = ()) -> int:
+        """Give known contents these entries, and take the `forgotten` paths away.
 
-    def remove(self, paths: Iterable[str]) -> int:
-        """Remove these files, and all that lies below these folders. Returns how many went."""
-        folders = ((path, path.rstrip(os.sep) + os.sep) for path in paths)
-        with self._transaction(write=True) as database:
-            return database.executemany(
-                "DELETE FROM images WHERE path = ? OR path >= ? AND path < ?",
-                ((os.fsencode(path), *_range_below(folder)) for path, folder in folders),
-            ).rowcount
+        A path that now has other contents leaves its old image. An image that is left without a
+        name is removed. Returns how many were.
+        """
+        if not entries and not forgotten:
+            return 0
+        return self._write(lambda tables: _rename(tables, entries, forgotten))
 
     def blocks(self, after: int = 0, size: int = BLOCK_SIZE) -> Iterator[tuple[Ids, Vectors]]:
         """The vectors with ids beyond this one, in order. Writers get a turn between blocks."""
-        query = "SELECT id, crc, vector FROM vectors WHERE id > ? ORDER BY id LIMIT ?"
-        while True:
-            with self._transaction() as database:
-                rows = database.execute(query, (after, size // self.width + 1)).fetchall()
-                vectors = self._decode(rows)
-            if not rows:
-                return
-            yield np.array([row[0] for row in rows]), vectors
-            after = rows[-1][0]
+        length = size // self.width + 1
 
-    def fetch(self, ids: Iterable[int]) -> tuple[list[str], Vectors]:
-        """The paths and vectors of those that have not been removed."""
-        query = "SELECT CAST(path AS BLOB), crc, vector FROM images JOIN vectors USING (id)"
-        with self._transaction() as database:
-            rows = _select_each(database, f"{query} WHERE id = ?", ids)
-            return [os.fsdecode(row[0]) for row in rows], self._decode(rows)
+        def next_block(tables: Tables) -> tuple[Ids, Vectors]:
+            return tables.block(after, length)
+
+        while len((block := self.read(next_block))[0]):
+            yield block
+            after = int(block[0][-1])
+
+    def read(self, work: Callable[[Tables], T]) -> T:
+        """Do this in one transaction. It is tried again if damage could be mended with no loss."""
+        return self._mending(work, "BEGIN")
 
     @contextmanager
     def writing_files(self) -> Iterator[None]:
@@ -161,79 +118,89 @@ class GalleryStore:
             remove_partials(self.folder)
             yield
 
-    def _entries(self, column: str, values: Iterable[bytes]) -> list[Entry]:
-        query = f"SELECT CAST(path AS BLOB), digest, stamp FROM images WHERE {column} = ?"
-        with self._transaction() as database:
-            rows = _select_each(database, query, values)
-        return [Entry(os.fsdecode(path), digest, stamp) for path, digest, stamp in rows]
+    def _write(self, work: Callable[[Tables], T]) -> T:
+        if self._read_only:
+            raise self._read_only
+        # Deleted rows are wiped, so that a damaged pointer cannot bring one back.
+        return self._mending(work, "PRAGMA secure_delete = ON", "BEGIN IMMEDIATE")
 
-    def _decode(self, rows: list[Any]) -> Vectors:
-        length = self.width * _FLOAT.itemsize
-        for _, crc, blob in rows:
-            if not isinstance(blob, bytes) or len(blob) != length or zlib.crc32(blob) != crc:
-                raise sqlite3.DatabaseError("a vector does not match its checksum")
-        return np.frombuffer(b"".join(row[2] for row in rows), _FLOAT).reshape(-1, self.width)
+    def _mending(self, work: Callable[[Tables], T], *opening: str) -> T:
+        try:
+            return self._transaction(work, opening)
+        except DamagedError as damage:
+            try:
+                rewrite(self._file)
+            except UnusableError:
+                raise damage from None
+            log.warning("%s was damaged (%s), and has been rebuilt whole", self._file, damage.cause)
+        return self._transaction(work, opening)
+
+    def _transaction(self, work: Callable[[Tables], T], opening: Iterable[str]) -> T:
+        with connected(self._file) as database:
+            for statement in opening:
+                database.execute(statement)
+            if (version := version_of(database)) > FORMAT_VERSION:
+                raise InputError(
+                    f"{self.folder}: its format, {version}, needs a newer vehreid. "
+                    "If none has written to it, it is damaged: run `vehreid repair`."
+                )
+            require(version == FORMAT_VERSION, f"there is no format {version}")
+            return work(Tables(database))
+
+    def _upgrade(self) -> None:
+        with connected(self._file) as database:
+            if version_of(database) != 1:
+                return
+        try:
+            rewrite(self._file, only_version=1)
+            log.info("%s has been upgraded to format %d", self.folder, FORMAT_VERSION)
+        except UnusableError as error:
+            log.info("%s. It has an old format, so a temporary copy is read.", error)
+            self._scratch, self._read_only = TemporaryDirectory(), error
+            write_copy(self._file, copy := Path(self._scratch.name, DATABASE))
+            self._file = copy
 
     def _create(self, settings: Settings) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         names = [file.name for file in self.folder.glob("[!.]*")]
         if names and DATABASE not in names:
             raise InputError(f"{self.folder} holds other files. A gallery needs its own folder.")
-        with self._connection("rwc") as database:
-            if _tables(database):
+        with connected(self.folder / DATABASE, "rwc") as database:
+            if schema_of(database):
                 return
             database.execute("BEGIN IMMEDIATE")
-            if not _tables(database):  # or a rival was quicker
+            if not schema_of(database):  # or a rival was quicker
                 if any(self.folder.glob("model.*")):
-                    raise sqlite3.DatabaseError(f"{DATABASE} has been emptied")
-                for statement in (*_SCHEMA, f"PRAGMA user_version = {FORMAT_VERSION}"):
-                    database.execute(statement)
-                database.execute("INSERT INTO settings VALUES (?)", [settings.model_dump_json()])
-
-    @contextmanager
-    def _transaction(self, write: bool = False) -> Iterator[sqlite3.Connection]:
-        with self._connection("rw") as database:  # read-only, if that is all the file allows
-            database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            (version,) = database.execute("PRAGMA user_version").fetchone()
-            if version > FORMAT_VERSION:
-                raise InputError(f"{self.folder}: its format, {version}, needs a newer vehreid.")
-            # Views and triggers would be code from the file, so nothing but ours is accepted.
-            if _tables(database) != set(_SCHEMA):
-                raise sqlite3.DatabaseError("its tables are not a gallery's")
-            yield database
-
-    @contextmanager
-    def _connection(self, mode: str) -> Iterator[sqlite3.Connection]:
-        address = f"{(self.folder / DATABASE).as_uri()}?mode={mode}"
-        try:
-            database = sqlite3.connect(address, PATIENCE, isolation_level=None, uri=True)
-            with closing(database), database:  # which commits, or after an error rolls back
-                database.execute("PRAGMA foreign_keys = ON")
-                yield database
-        except sqlite3.OperationalError as error:  # such as a full disk
-            raise InputError(f"The gallery {self.folder} cannot be used: {error}") from None
-        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
-            raise InputError(f"The gallery {self.folder} is damaged: {error}") from None
+                    raise DamagedError(self.folder, f"{DATABASE} has been emptied", BEYOND_REPAIR)
+                Tables.create(database, settings.model_copy(update={"home": self.folder}))
 
 
-def _tables(database: sqlite3.Connection) -> set[str]:
-    rows = database.execute("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL")
-    return {sql for (sql,) in rows} - {"CREATE TABLE sqlite_sequence(name,seq)"}
+def _add(tables: Tables, entries: Sequence[Entry], vectors: Vectors) -> list[str]:
+    known = tables.find(key for entry in entries for key in (entry.path, entry.digest))
+    taken = {key for names in known.values() for name in names for key in (name.path, name.digest)}
+    added, settings = list[str](), tables.settings
+    for entry, vector in zip(entries, vectors.astype(FLOAT, copy=False), strict=True):
+        if entry.path not in taken and entry.digest not in taken:
+            added.append(entry.path)
+            taken |= {entry.path, entry.digest}
+            tables.insert(settings.last_id + len(added), [entry], vector.tobytes())
+    tables.change_settings(count=settings.count + len(added), last_id=settings.last_id + len(added))
+    return added
 
 
-def _read_settings(database: sqlite3.Connection) -> Settings:
-    (text,) = database.execute("SELECT json FROM settings").fetchone() or [""]
-    try:
-        return Settings.model_validate_json(text)
-    except ValidationError:
-        raise sqlite3.DatabaseError("its settings cannot be read") from None
-
-
-def _select_each(database: sqlite3.Connection, query: str, keys: Iterable[object]) -> list[Any]:
-    return [row for key in keys for row in database.execute(query, [key])]
-
-
-def _range_below(folder: str) -> tuple[bytes, bytes]:
-    """Sorted paths that start with `folder` lie from the first of these up to the second."""
-    start = os.fsencode(folder)
-    return start, start[:-1] + bytes([start[-1] + 1])
+def _rename(tables: Tables, entries: Sequence[Entry], forgotten: Collection[str]) -> int:
+    given: dict[bytes, dict[str, Entry]] = {}
+    for entry in entries:
+        given.setdefault(entry.digest, {})[entry.path] = entry
+    released = {*forgotten, *(entry.path for entry in entries)}
+    removed = edits = 0
+    for image, old in tables.find([*released, *given]).items():
+        own = given.get(old[0].digest, {})
+        kept = {name.path: name for name in old if name.path in own or name.path not in released}
+        if (new := list((kept | own).values())) != old:
+            tables.replace(image, old, new)
+            removed, edits = removed + (not new), edits + 1
+    settings = tables.settings
+    if edits:
+        tables.change_settings(count=settings.count - removed, edits=settings.edits + edits)
+    return removed

@@ -1,73 +1,65 @@
-"""Comparing image files with what a gallery holds, to find the ones that need embedding."""
+"""Comparing images with what a gallery holds, to find the ones that need embedding."""
 
-import hashlib
-import os
-import stat
-import time
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from vehreid.console import track
-from vehreid.gallery.store import Entry, GalleryStore
-
-# File times are coarse, so a file this fresh could change again and keep its stamp.
-SETTLING_SECONDS = 2
+from vehreid.gallery.disk import is_intact, look
+from vehreid.gallery.entries import Entry, Names
+from vehreid.gallery.store import GalleryStore
 
 
 @dataclass
 class Survey:
     new: list[Entry] = field(default_factory=list)
-    changed: set[str] = field(default_factory=set)  # paths whose old vectors have been dropped
+    copies: dict[bytes, Names] = field(default_factory=dict)  # of the new ones, by digest
+    changed: set[str] = field(default_factory=set)  # paths that have left their old images
     moved: int = 0
     unreadable: dict[str, str] = field(default_factory=dict)
 
+    def note_unreadable(self, entry: Entry, why: str) -> None:
+        self.unreadable[entry.path] = why
+        for copy in self.copies.pop(entry.digest):
+            self.unreadable[copy.path] = f"{copy.path}: a copy of {why}"
 
-def reconcile(store: GalleryStore, paths: list[str]) -> Survey:
-    """Drop what has changed, follow what has moved, and list what is new."""
-    survey, known, entries = Survey(), store.by_path(paths), []
-    for path in track(paths, "Reading"):
+
+def reconcile(store: GalleryStore, given: Sequence[Entry]) -> Survey:
+    """Drop what has changed, follow what has moved, note copies, and list what is new.
+
+    The entries of files need no digest and no stamp.
+    """
+    survey, known = Survey(), store.by_path([entry.path for entry in given])
+    differing: dict[bytes, Names] = {}
+    for entry in track(given, "Reading"):
+        earlier = known.get(entry.path)
         try:
-            entry = _describe(path, known.get(path))
+            if entry.has_file:
+                entry = Entry(entry.path, *look(entry.path, earlier), *entry[3:])
         except OSError as error:
-            survey.unreadable[path] = f"{path}: {error.strerror}"
+            survey.unreadable[entry.path] = f"{entry.path}: {error.strerror}"
             continue
-        if entry != known.get(path):
-            entries.append(entry)
-        if entry.digest != known.get(path, entry).digest:
-            survey.changed.add(path)
-    store.remove(survey.changed)
+        if entry == earlier or (earlier and (entry := entry.with_labels_of(earlier)) == earlier):
+            continue
+        differing.setdefault(entry.digest, []).append(entry)
+        if earlier and entry.digest != earlier.digest:
+            survey.changed.add(entry.path)
 
-    holders, updates = store.by_digest(entry.digest for entry in entries), []
-    for entry in entries:
-        holder = holders.get(entry.digest)
-        if holder is None:
-            survey.new.append(entry)
-        elif holder.path == entry.path or not _is_intact(holder):
-            survey.moved += holder.path != entry.path
-            updates.append(entry)
-        else:  # a copy
-            continue
-        holders[entry.digest] = entry
-    store.update(updates)
+    holders, updates, left = store.by_digest(differing), list[Entry](), list[str]()
+    for digest, entries in differing.items():
+        if digest in holders:
+            moves = _moves(holders[digest], entries, known)
+            updates += [e.with_labels_of(moves.get(e.path, e)) for e in entries]
+            left += [old.path for old in moves.values()]
+        else:
+            survey.new.append(entries[0])
+            survey.copies[digest] = entries[1:]
+    survey.moved = len(left)
+    store.rename(updates, [*survey.changed, *left])
     return survey
 
 
-def _describe(path: str, known: Entry | None) -> Entry:
-    """The file is read only if its stamp is not the known one."""
-    status = os.stat(path)  # noqa: PTH116 (a Path per file would double the time)
-    if not stat.S_ISREG(status.st_mode):  # a pipe or a device may never end
-        raise OSError(0, "not a regular file")
-    stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
-    if known and known.stamp == stamp:
-        return known
-    settled = status.st_ctime < time.time() - SETTLING_SECONDS
-    with Path(path).open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").digest()[:16]
-    return Entry(path, digest, stamp if settled else "")
-
-
-def _is_intact(entry: Entry) -> bool:
-    try:
-        return _describe(entry.path, entry).digest == entry.digest
-    except OSError:
-        return False
+def _moves(names: Names, entries: Names, known: Mapping[str, Entry]) -> dict[str, Entry]:
+    """For each new path of an image, an old name whose file no longer holds it."""
+    arrivals = sorted(entry.path for entry in entries if entry.path not in known)
+    departures = (name for name in sorted(names) if name.has_file and not is_intact(name))
+    return dict(zip(arrivals, departures, strict=False))

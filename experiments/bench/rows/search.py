@@ -14,7 +14,8 @@ from experiments.bench.setting import Bench
 from experiments.bench.table import Line, render
 from experiments.bench.timing import Repeats
 from vehreid.gallery import approximate
-from vehreid.gallery.store import Entry, GalleryStore
+from vehreid.gallery.entries import Entry
+from vehreid.gallery.store import GalleryStore
 from vehreid.scoring.distances import normalize_in_place, spans
 
 MODELS = {"VAMI": ["stage=contrastive", "size=small"], "PSA": ["stage=psa", "size=small"]}

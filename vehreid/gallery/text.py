@@ -4,8 +4,9 @@ import logging
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from vehreid.console import printable
 from vehreid.gallery.gallery import Result
-from vehreid.report.tables import percent, printable
+from vehreid.gallery.rewriting import Repaired
 
 log = logging.getLogger(__name__)
 
@@ -34,15 +35,23 @@ def print_results(results: Iterable[Result]) -> None:
             print(f"      no match{limit}")
 
 
+def print_repaired(repaired: Repaired, images: int) -> None:
+    for path in repaired.lost:
+        print(f"Lost, as its file cannot be embedded again: {printable(path)}")
+    print(f"{repaired.embedded:,} embedded again. The gallery holds {images:,}, all intact.")
+
+
 def print_calibration(result: Mapping[str, Any]) -> None:
     reached = result["reached"]
+    found = "-" if reached["true_match_rate"] is None else f"{100 * reached['true_match_rate']:.1f}"
     print(
+        f"With {100 * result['confidence']:g}% confidence, at most "
+        f"{100 * result['false_match_rate']:g}% of searches for an absent vehicle find a match.\n"
         f"The threshold is {result['threshold']:.4f} for this gallery of {result['images']:,}, "
         f"and follows its size up to {result['largest_gallery']:,}.\n"
         f"Checked on {reached['vehicles']:,} other vehicles, with {reached['searches']:,} searches "
         f"of {reached['gallery_size']:,} images at {reached['threshold']:.4f}:\n"
-        f"  false matches, % of searches  {percent(reached['false_match_rate'])} "
-        f"(chosen: {100 * result['false_match_rate']:g})\n"
+        f"  false matches, % of searches  {100 * reached['false_match_rate']:.1f}\n"
         f"  false matches, % of pairs     {100 * reached['pair_false_match_rate']:.2g}\n"
-        f"  true matches, % of searches   {percent(reached['true_match_rate'])}"
+        f"  true matches, % of searches   {found}"
     )
