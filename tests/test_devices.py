@@ -2,6 +2,7 @@
 
 import ctypes
 import sys
+import threading
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,7 +12,7 @@ from torch.nn.modules.module import register_module_forward_hook
 
 import vehreid
 from tests.jobs import make_job
-from vehreid import cli, devices
+from vehreid import cli, devices, memory
 from vehreid.errors import InputError
 from vehreid.platforms import check_platform
 from vehreid.training.launch.processes import launch
@@ -115,6 +116,17 @@ def test_python_callers_keep_their_allocator(train, monkeypatch):
     monkeypatch.setattr(ctypes, "CDLL", Watched)
     vehreid.load(train("stage=fnet") / "model.safetensors").embed([IMAGE] * 3)
     assert not tuned
+
+
+def test_a_batch_that_is_run_in_parts_gives_the_same_embeddings(model_file, monkeypatch):
+    images = np.random.default_rng(0).integers(0, 255, (7, 32, 32, 3), np.uint8)
+    expected, model = vehreid.load(model_file, exact=True).embed(images), vehreid.load(model_file)
+    monkeypatch.setattr(memory, "_keeping", threading.Event())
+    monkeypatch.setattr(memory, "REUSED_PIXELS", 3 * np.prod(model.architecture.image_size).item())
+    lengths = []
+    model.network.register_forward_pre_hook(lambda _, inputs: lengths.append(len(inputs[0])))
+    np.testing.assert_allclose(model.embed(images), expected, atol=1e-5)
+    assert lengths == [3, 3, 1]
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ from vehreid.inference.batches import Images, Pixels
 from vehreid.inference.header import Header, refusal
 from vehreid.inference.model import BATCH_SIZE, Array, Model
 from vehreid.inference.model_file import read_model
+from vehreid.memory import images_at_once
 from vehreid.methods.vami.networks.attention import AttentiveModel
 from vehreid.methods.vami.networks.fnet import SingleViewModel
 from vehreid.methods.vami.networks.multi_view import MultiViewModel
@@ -66,11 +67,13 @@ class TorchModel(Model):
     @torch.inference_mode()
     def _run(self, function: Callable[[Tensor], Tensor], pixels: Pixels) -> Array:
         images = to_images(torch.from_numpy(pixels).to(self.device))
+        whole = self.exact or self.device.type != "cpu"  # a batch's size can change the last bits
+        parts = [images] if whole else images.split(images_at_once(*pixels.shape[:3]))
         with (
             full_precision() if self.exact else nullcontext(),
             torch.autocast(self.device.type, torch.bfloat16) if self.in_bf16 else nullcontext(),
         ):
-            return function(images).float().cpu().numpy()
+            return torch.cat([function(part).float() for part in parts]).cpu().numpy()
 
 
 def _restore(header: Header, weights: Mapping[str, Tensor]) -> Embedder:
