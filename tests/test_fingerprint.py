@@ -212,7 +212,7 @@ def test_an_edit_changes_the_entry_that_it_is_in(load, old, new, name):
         ("total: float =", "total ="),
         ("Must be positive", "Give more than 0"),
         ("Starting with", "Beginning with"),
-        ('print("Going on")', "pass"),
+        ('print("Going on")', "if x > 1: print(x)"),
         ("is too large", "is past 99"),
         ("That cannot be", "No"),
         ("Adding up", "Summing"),

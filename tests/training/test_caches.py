@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from tests.cli.calling import call
-from tests.jobs import model_bits, trained
+from tests.jobs import model_bits, run_command, trained
 from vehreid import files
 from vehreid.data import images, synthetic
 from vehreid.data.digests import file_digests, looking_once
@@ -100,17 +100,35 @@ def test_damaged_rendered_data_is_rendered_again(tmp_path, name, deleted):
         assert file_digests([str(file)], None) == digest
 
 
+def zero_a_quarter(cache):
+    for file in [*cache.glob("arrays/*.bin"), *cache.glob("stages/*/result.safetensors")]:
+        content = bytearray(file.read_bytes())
+        part = slice(len(content) // 2, len(content) * 3 // 4)
+        content[part] = bytes(len(content[part]))
+        file.write_bytes(content)
+
+
 def test_a_job_on_a_damaged_store_gives_the_same_model(train, tmp_path):
     job = "stage=attention", f"cache_dir={tmp_path}"
     first = train(*job)
-    for file in [*tmp_path.glob("arrays/*.bin"), *tmp_path.glob("stages/*/result.safetensors")]:
-        content = bytearray(file.read_bytes())
-        middle = slice(len(content) // 2, len(content) * 3 // 4)
-        content[middle] = bytes(len(content[middle]))
-        file.write_bytes(content)
+    zero_a_quarter(tmp_path)
     again = train(*job)
     assert trained(again) == ["fnet", "attention"]
     assert model_bits(again) == model_bits(first)
+
+
+def test_two_ranks_mend_a_damaged_store(train, tmp_path):
+    train("stage=attention", f"cache_dir={tmp_path / 'cache'}")
+    (pixels,) = tmp_path.glob("cache/arrays/pixels-*.bin")
+    whole = pixels.read_bytes()
+    zero_a_quarter(tmp_path / "cache")
+    (fnet,) = tmp_path.glob("cache/stages/fnet-*/")
+    (fnet / "last.ckpt").write_bytes(b"PK")
+    result = run_command(tmp_path, "stage=attention", "trainer.devices=2", "output_dir=job")
+    assert result.returncode == 0, result.stderr
+    assert "last.ckpt is damaged" in result.stderr
+    assert trained(tmp_path / "job") == ["fnet", "attention"]
+    assert pixels.read_bytes() == whole
 
 
 def test_prune_leaves_what_a_running_job_uses(train, tmp_path, monkeypatch):

@@ -15,7 +15,7 @@ from tests.training.stripes import write_stripes
 from tests.trees import TREES
 from vehreid.errors import InputError
 from vehreid.methods.vami.stages.fnet import FNetStage
-from vehreid.training.chain.store import Store
+from vehreid.training.chain.store import Entry, Store
 
 
 def keys(*overrides):
@@ -165,6 +165,10 @@ def test_the_stages_of_release_0_2_0_can_be_kept(train, tmp_path):
     for file in stored.glob("*/result.safetensors"):
         weights |= {name: value.numpy().tobytes() for name, value in load_file(file).items()}
     assert model_bits(job).items() <= weights.items()
+
+    file.write_bytes(file.read_bytes()[:-4] + b"four")
+    with pytest.raises(InputError, match="damaged"):
+        Entry(file.parent).read()
 
 
 def test_importing_the_package_loads_nothing_heavy():

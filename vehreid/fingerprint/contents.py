@@ -45,6 +45,14 @@ def closure(function: Any) -> dict[str, Any]:
     return found
 
 
+def decorated(wrapper: Any) -> list[Any]:
+    """The callables that a library's decorator may have wrapped."""
+    attributes = {} if inspect.isclass(wrapper) else getattr(wrapper, "__dict__", {})
+    overloads = attributes["registry"] if "dispatch" in attributes else {}  # of singledispatch
+    held = [*attributes.values(), *closure(wrapper).values(), *overloads.values()]
+    return [part for part in held if callable(part)]
+
+
 def defaults(function: FunctionType) -> dict[str, Any]:
     names = function.__code__.co_varnames[: function.__code__.co_argcount]
     positional = zip(names[::-1], (function.__defaults__ or ())[::-1], strict=False)

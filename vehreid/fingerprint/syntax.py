@@ -81,6 +81,9 @@ class _Outline:
                 return True
             case ast.Assign(targets=[ast.Name(id=name)]):
                 return name in self.unused and _is_text(node.value)
+            case ast.If() if all(map(self._is_idle, node.body + node.orelse)):
+                acts = ast.Call | ast.NamedExpr
+                return not any(isinstance(part, acts) for part in ast.walk(node.test))
         return _is_message(node)
 
 

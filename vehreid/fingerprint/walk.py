@@ -218,13 +218,7 @@ class _Walk:
                 return self._describe([code.func])
             case staticmethod() | classmethod() | MethodType():
                 return self._describe([code.__func__, getattr(code, "__self__", None)])
-        # A library's decorator holds the user's functions.
-        inner = [
-            inspect.getattr_static(code, "__wrapped__", None),
-            *contents.closure(code).values(),
-        ]
-        inner += inspect.getattr_static(code, "registry", {}).values() if callable(inner[0]) else ()
-        own = {id(part): part for part in inner if callable(part) and is_own(part)}
+        own = {id(part): part for part in contents.decorated(code) if is_own(part)}
         return self._describe(list(own.values())) if own else self._in_library(public_name(code))
 
     def _describe_data(self, value: Any) -> Any:

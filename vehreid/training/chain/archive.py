@@ -11,7 +11,8 @@ from vehreid import files
 from vehreid.errors import InputError
 from vehreid.training.chain import layout
 from vehreid.training.chain.link import NEED
-from vehreid.training.chain.store import DamagedError, Entry, Store
+from vehreid.training.chain.result_file import DamagedError
+from vehreid.training.chain.store import Entry, Store
 from vehreid.training.locks import job_lock
 
 _FILES = (layout.RECIPE, layout.RESULT)  # no checkpoints, which are pickles

@@ -17,7 +17,8 @@ from vehreid.training.chain.checkpoints import is_intact
 from vehreid.training.chain.explaining import why_not_stored
 from vehreid.training.chain.keeping import Filed, choose_kept, place, with_earlier
 from vehreid.training.chain.link import Link, StageResult, Status, Trained, Weights, weights_digest
-from vehreid.training.chain.store import DamagedError, Entry, Store
+from vehreid.training.chain.result_file import DamagedError
+from vehreid.training.chain.store import Entry, Store
 from vehreid.training.locks import job_lock
 
 log = logging.getLogger(__name__)

@@ -3,20 +3,14 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from vehreid import files
-from vehreid.errors import InputError
 from vehreid.fingerprint import digest
-from vehreid.inference.model_file import read_header, read_tensors, write_tensors
 from vehreid.training.chain import layout
-from vehreid.training.chain.link import NEED, Link, StageResult, Weights, weights_digest
-
-
-class DamagedError(InputError):
-    """A stored stage cannot be read, or is not what was written."""
+from vehreid.training.chain.link import NEED, Link, StageResult, Weights
+from vehreid.training.chain.result_file import read_result, read_summary, write_result
 
 
 @dataclass(frozen=True)
@@ -62,37 +56,20 @@ class Entry:
         files.remove_partials(self.folder)
 
     def finish(self, result: StageResult, weights: Weights, extendable: bool) -> None:
-        fields = result.model_dump()
-        write_tensors(self.result, weights, json.dumps(fields | {"checksum": self._sum(fields)}))
+        write_result(self.result, result, weights)
         if extendable and self.checkpoint.exists():
             self.checkpoint.replace(self.final_checkpoint)
         self.checkpoint.unlink(missing_ok=True)
 
     def summary(self) -> StageResult | None:
-        """Its result if that is there and sound, leaving the weights unread and unchecked."""
-        try:
-            fields = json.loads(read_header(self.result))
-            checksum = fields.pop("checksum", None) if isinstance(fields, dict) else None
-            result = StageResult.model_validate(fields)
-        except (InputError, ValueError):
-            return None
-        if "code" in fields:
-            return result if checksum == self._sum(fields) else None
-        # Release 0.2.0 wrote no checksum, but the kept epoch twice.
-        link = self.link()
-        known = result.model_copy(update={"code": link.code if link else ""})
-        return known if result.kept in result.epochs else None
+        return read_summary(self.result)
 
     def read(self) -> tuple[StageResult, Weights]:
-        if result := self.summary():
-            with suppress(InputError):
-                weights = read_tensors(self.result)
-                if weights_digest(weights) == result.weights:
-                    return result, weights
-        raise DamagedError(f"{self.result} is damaged.")
-
-    def _sum(self, fields: dict[str, object]) -> str:
-        return digest(self.folder.name, json.loads(json.dumps(fields)))
+        """Raises DamagedError unless it is whole."""
+        result, weights = read_result(self.result)
+        if not result.code and (link := self.link()):
+            result = result.model_copy(update={"code": link.code})
+        return result, weights
 
 
 @dataclass(frozen=True)
