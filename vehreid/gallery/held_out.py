@@ -20,7 +20,7 @@ def calibrate_on(
     dataset: Dataset, model: Model, target: Target, gallery_size: int
 ) -> tuple[Calibration, Rates]:
     fitted, checked = _two_groups(dataset)
-    require_unseen(model.header.trained_on, fitted, checked)
+    require_unseen(model.header.trained_on, dataset.val, dataset.query, dataset.gallery)
     _require_enough(fitted, checked, target, gallery_size)
     fitted_labels, checked_labels = retrieval_labels(fitted, checked)
     calibration = Calibration.fit(model.embed(fitted.path.tolist()), fitted_labels, target)
