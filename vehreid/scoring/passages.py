@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from vehreid.scoring.distances import Indices
 from vehreid.viewpoints import UNKNOWN
@@ -30,11 +28,15 @@ def both(first: Indices, second: Indices) -> Indices:
 
 
 def _link(labels: list[Indices]) -> Indices:
-    """One code for all the rows that share any of these labels, also through other rows."""
-    count = len(labels[0])
-    side_by_side = np.stack(labels)  # (label, row), with codes below `count`
-    kinds, rows = np.nonzero(side_by_side != UNKNOWN)
-    groups = (kinds + 1) * count + side_by_side[kinds, rows]  # nodes after the rows' own
-    nodes = (len(labels) + 1) * count
-    graph = sparse.csr_array((np.ones(len(rows)), (rows, groups)), shape=(nodes, nodes))
-    return connected_components(graph, directed=False)[1][:count].astype(np.intp)
+    """The first of all the rows that share any of these labels, also through other rows."""
+    # SciPy has connected components, but a gallery search imports this and must start quickly.
+    rows = np.arange(len(labels[0]))
+    first, before = rows.copy(), rows + 1
+    while (first != before).any():
+        before = first.copy()
+        for label in labels:
+            known, least = label != UNKNOWN, np.full(len(rows), len(rows))
+            np.minimum.at(least, label[known], first[known])
+            first[known] = least[label[known]]
+        first = first[first]
+    return first
