@@ -60,16 +60,16 @@ class _Outline:
                 return ["Assert", self(node.test)]
             case ast.Call(func=ast.Name(id="cast"), args=[_, value]) if self.has_cast:
                 return self(value)
-            case ast.AnnAssign():
-                return self(ast.Assign([node.target], node.value))
+            case ast.AnnAssign(value=ast.expr() as value):
+                return self(ast.Assign([node.target], value))
             case ast.Call() if chain(node.func) in self.showing:
                 given = [value for value in node.args if not _is_text(value)]
                 named = [keyword for keyword in node.keywords if not _is_text(keyword.value)]
                 node = ast.Call(node.func, given, named)
         fields = [
-            [name, self(value)]
+            [name, self(part)]
             for name in node._fields
-            if name not in _UNUSED_FIELDS and (value := getattr(node, name, None)) is not None
+            if name not in _UNUSED_FIELDS and (part := getattr(node, name, None)) is not None
         ]
         return [type(node).__name__, *(pair for pair in fields if pair[1] != [])]
 

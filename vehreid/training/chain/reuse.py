@@ -236,6 +236,6 @@ def _prepare(entry: Entry, link: Link, decision: _Decision) -> None:
     entry.describe(link)
     if decision.damaged:
         log.warning("%s is damaged, so %s is trained again.", decision.damaged, link.name)
-        decision.damaged.unlink()
+        entry.checkpoint.unlink(missing_ok=True)
     if decision.source and decision.status == "resumed":
         files.write(entry.checkpoint, decision.source.final_checkpoint.read_bytes())
