@@ -36,12 +36,30 @@ def test_index_search_and_remove(paths):
 
     (result,) = json.loads(call("search", "gallery", "images/0002.png", "--top=3", "--json").out)
     assert (result["query"], len(result["matches"])) == ("images/0002.png", 3)
-    assert result["matches"][0] == {"path": str(paths[2]), "distance": pytest.approx(0, abs=1e-3)}
+    assert result["matches"][0] == {
+        "path": str(paths[2]),
+        "distance": pytest.approx(0, abs=1e-3),
+        **dict.fromkeys(["camera", "track", "time"]),
+    }
 
     assert call("remove", "gallery", paths[2]).out == "1 removed. The gallery holds 4.\n"
     assert (
         "no match nearer than 0.0100" in call("search", "gallery", paths[2], "--threshold=.01").out
     )
+
+
+def test_a_table_gives_each_match_its_camera_track_and_time(paths):
+    rows = [f"images/{p.name};Gate {n % 2};t{n};31.01.2024 08:0{n}" for n, p in enumerate(paths)]
+    Path("labels.csv").write_text("\n".join(["file;cam_id;track;timestamp", *rows]), "utf-16")
+    assert call("index", "model.safetensors", "labels.csv", "--gallery=gallery").code == 0
+    search = "search", "gallery", *paths[:2], "--together", "--camera=gate 0"
+    search += "--after=2024-01-31 08:01", "--before=2024-01-31T08:02"
+    (result,) = json.loads(call(*search, "--json").out)
+    assert result["together"] == list(map(str, paths[:2]))
+    assert [(m["path"], m["camera"], m["track"], m["time"]) for m in result["matches"]] == [
+        (str(paths[2]), "Gate 0", "t2", "2024-01-31T08:02:00")
+    ]
+    assert "0002.png  (camera Gate 0, track t2, time 2024-01-31 08:02:00)" in call(*search).out
 
 
 def test_file_names_stay_text():
@@ -133,6 +151,8 @@ def test_calibrate_states_its_bound_and_search_states_it_once_it_is_outgrown(pat
         ("index model.safetensors images --gallery=images", "needs its own folder"),
         ("index model.safetensors images --gallery=gallery --index-type=PQ5", "no index of type"),
         ("index images images --gallery=gallery", "such as images/model.safetensors"),
+        ("search gallery images --camera=1", "Index a table with a camera column"),
+        ("search gallery images --after=5", "has no times"),
         ("remove gallery", "Say what to remove"),
         ("remove gallery typo.jpg", "Nothing was removed"),
         ("calibrate gallery", "Say which labelled images"),

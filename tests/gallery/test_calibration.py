@@ -7,7 +7,7 @@ from scipy.special import betainc
 from scipy.stats import binom
 
 from vehreid.errors import InputError
-from vehreid.gallery.calibration import Calibration, Rates, Target
+from vehreid.gallery.fitting import Rates, Target, fit
 from vehreid.scoring.labels import Labels
 
 WIDTH = 12
@@ -29,14 +29,14 @@ def true_rate(threshold, vehicles):
 
 @pytest.fixture(scope="module")
 def calibration():
-    return Calibration.fit(*fleet(600, seed=0), Target(0.1, images_per_vehicle=4))
+    return fit(*fleet(600, seed=0), Target(0.1, images_per_vehicle=4))
 
 
 @pytest.mark.parametrize("noise", [0.01, 0.4], ids=["neighbouring frames", "different views"])
 def test_the_rate_is_a_bound_at_its_confidence_in_galleries_of_any_size(noise):
     rates = []
     for seed in range(80):
-        fitted = Calibration.fit(*fleet(100, seed, noise, images=3), Target(0.1, confidence=0.9))
+        fitted = fit(*fleet(100, seed, noise, images=3), Target(0.1, confidence=0.9))
         sizes = 10, 99, fitted.largest_gallery
         rates.append([true_rate(fitted.threshold(size), size) for size in sizes])
     assert ((np.array(rates) > 0.1).sum(axis=0) <= binom.ppf(0.99, 80, 0.1)).all()
@@ -54,23 +54,23 @@ def test_the_rate_holds_with_several_images_of_each_vehicle(calibration, size):
 def test_more_frames_of_the_same_vehicles_are_no_more_evidence():
     vectors, labels = fleet(100, seed=0, images=1)
     rows = np.repeat(np.arange(100), 10)
-    once = Calibration.fit(vectors, labels, Target(0.1))
-    repeated = Calibration.fit(vectors[rows], labels[rows], Target(0.1))
+    once = fit(vectors, labels, Target(0.1))
+    repeated = fit(vectors[rows], labels[rows], Target(0.1))
     assert (
         repeated.largest_gallery == once.largest_gallery == int(99 * 0.1 / (1 - 0.05 ** (1 / 50)))
     )
     assert repeated.threshold(99) == pytest.approx(once.threshold(99), abs=1e-5)
     with pytest.raises(InputError, match="needs 598 vehicles, not 100"):
-        Calibration.fit(vectors[rows], labels[rows], Target(0.01))
+        fit(vectors[rows], labels[rows], Target(0.01))
 
 
 @pytest.mark.parametrize("size", [1, 100, 1000])
 def test_the_vehicles_said_to_be_needed_are_just_enough(size):
     target = Target(0.2)
     needed = target.vehicles_needed(size)
-    assert Calibration.fit(*fleet(needed, 0, images=1), target).largest_gallery >= size
+    assert fit(*fleet(needed, 0, images=1), target).largest_gallery >= size
     if size > 1:
-        assert Calibration.fit(*fleet(needed - 1, 0, images=1), target).largest_gallery < size
+        assert fit(*fleet(needed - 1, 0, images=1), target).largest_gallery < size
 
 
 def test_the_threshold_falls_as_the_gallery_grows_until_the_evidence_ends(calibration):

@@ -1,7 +1,9 @@
 """A damaged gallery gives the right answer, or says that it is damaged and what to do."""
 
 import os
+import sqlite3
 from collections import Counter
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -135,6 +137,14 @@ def test_an_altered_database_is_refused(tmp_path, statement, message):
         Searcher(GalleryStore(tmp_path)).search(QUERIES, 5)
 
 
+def test_a_table_that_points_at_the_pages_of_another_is_not_believed(tmp_path):
+    add(create(tmp_path), range(3))
+    with closing(sqlite3.connect(tmp_path / DATABASE)) as database, database:
+        database.execute("PRAGMA writable_schema = ON")
+        database.execute("UPDATE sqlite_master SET rootpage = rootpage - 1 WHERE name = 'vectors'")
+    assert assert_repairable(tmp_path, range(3)) == "repaired whole"
+
+
 @pytest.mark.parametrize("length", [0, 50, 5000, 30_000])
 def test_a_cut_database_is_refused_and_not_started_afresh(tmp_path, length):
     add(create(tmp_path), range(500))
@@ -184,4 +194,5 @@ def test_repair_embeds_again_and_counts_what_it_cannot(gallery, paths):
     repaired = vehreid.Gallery.repair(gallery.folder, "cpu")
     assert vars(repaired) == {"embedded": 1, "lost": [str(paths[1])], "nameless": 1}
     assert gallery.search(blotches(0), threshold=1e-4)[0].matches[0].path == str(paths[0])
+    assert (gallery.folder / "damaged.sqlite").read_bytes().count(bytes(paths[2])) == 1
     assert (gallery.add(paths).added, len(gallery)) == (2, 6)

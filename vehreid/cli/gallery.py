@@ -16,7 +16,13 @@ Images = Annotated[list[Path], Argument(metavar="IMAGES...", help="Files or fold
 
 def index(
     model: Annotated[Path, Argument(metavar="MODEL", help="A model.safetensors, or its export.")],
-    images: Images,
+    images: Annotated[
+        list[Path],
+        Argument(
+            metavar="IMAGES...",
+            help="Files, folders, or CSV tables of path, camera, track and time.",
+        ),
+    ],
     gallery: Annotated[Path, Option(help="The gallery's folder, which is made if need be.")],
     index_type: Annotated[
         str | None, Option(help="For FAISS, such as HNSW32 or IVF1024,SQ8. At first Flat: exact.")
@@ -45,20 +51,28 @@ def search(
     ] = None,
     effort: Annotated[int, Option(min=1, help="An IVF index's nprobe, or HNSW's efSearch.")] = 64,
     picture: Annotated[Path | None, Option(help="Draw the matches in this PNG or JPEG.")] = None,
+    camera: Annotated[list[str] | None, Option(help="Only this camera. Repeatable.")] = None,
+    after: Annotated[str | None, Option(metavar="TIME", help="Only at or after this.")] = None,
+    before: Annotated[str | None, Option(metavar="TIME", help="Only at or before this.")] = None,
+    together: Annotated[
+        bool, Option("--together", help="The images show one vehicle, and make one query.")
+    ] = False,
     device: Device = None,
     as_json: AsJson = False,
 ) -> None:
     """Find each image's vehicle in a gallery. Once calibrated, it can answer "no match"."""
     from vehreid.gallery.gallery import Gallery
     from vehreid.gallery.picture import require_picture_path, write_picture
-    from vehreid.gallery.text import print_results, warn_unreadable
+    from vehreid.gallery.text import for_json, print_results, warn_unreadable
 
     if picture:
         require_picture_path(picture)
-    results = Gallery(gallery, device=device).search(images, top, threshold, effort)
+    results = Gallery(gallery, device=device).search(
+        images, top, threshold, effort, camera=camera, after=after, before=before, together=together
+    )
     warn_unreadable(result.error for result in results if result.error)
     if as_json:
-        print_json([asdict(result) for result in results])
+        print_json([for_json(result) for result in results])
     else:
         print_results(results)
     if all(result.error for result in results):

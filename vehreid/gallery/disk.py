@@ -26,8 +26,10 @@ class Presence(Enum):
 
 def absolute(path: object) -> str:
     """Links stay as they were named."""
-    if not isinstance(path, str | os.PathLike) or not os.fspath(path):
-        raise InputError(f"A gallery knows its images by their paths, and {path!r:.40} is not one.")
+    if isinstance(path, str) and not path:
+        raise InputError("An empty name is not a path.")
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"{path!r:.40} is not a path. `add_crops` takes images that have no file.")
     return os.path.abspath(os.path.expanduser(path))
 
 

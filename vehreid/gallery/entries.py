@@ -1,6 +1,18 @@
 """What a gallery knows of an image besides its vector."""
 
+from datetime import UTC, datetime, time, timedelta
 from typing import NamedTuple
+
+Time = float | datetime | time
+
+
+class Sighting(NamedTuple):
+    camera: str | None
+    track: str | None
+    time: float | None
+
+
+UNLABELLED = Sighting(None, None, None)
 
 
 class Entry(NamedTuple):
@@ -29,3 +41,12 @@ class Entry(NamedTuple):
 
 
 Names = list[Entry]  # of one image, the oldest first
+
+
+def as_given(seconds: float | None, kind: str | None) -> Time | None:
+    """A stored time, as the kind of time that it was read from."""
+    if seconds is None or kind in (None, "a number"):
+        return seconds
+    zone = UTC if "with a time zone" in str(kind) else None
+    moment = datetime(1970, 1, 1, tzinfo=zone) + timedelta(seconds=seconds)
+    return moment.timetz() if "time of day" in str(kind) else moment

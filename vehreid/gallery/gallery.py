@@ -4,40 +4,38 @@ import logging
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from vehreid.data.images import ImageSource, find_images
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vehreid.data.images import ImageSource, decode_all, find_images
 from vehreid.data.records import Dataset
 from vehreid.errors import InputError
 from vehreid.gallery import approximate, removal
-from vehreid.gallery.calibration import CONFIDENCE, Calibration, Rates, Target
+from vehreid.gallery.calibration import CONFIDENCE, Calibration
 from vehreid.gallery.disk import absolute
-from vehreid.gallery.listing import list_entries
+from vehreid.gallery.indexing import Embedded, Indexed, index
+from vehreid.gallery.listing import list_files, list_in_memory
 from vehreid.gallery.model_copy import keep_copy, open_copy
 from vehreid.gallery.moving import Locator, record_move
 from vehreid.gallery.repair import repair
 from vehreid.gallery.rewriting import Repaired
-from vehreid.gallery.search import EFFORT, Match, Searcher
+from vehreid.gallery.search import EFFORT, Match, Searcher, search_as_one
 from vehreid.gallery.store import GalleryStore
-from vehreid.gallery.survey import reconcile
 from vehreid.gallery.tables import Settings
 from vehreid.inference.batches import Images, as_list, batches
 from vehreid.inference.model import BATCH_SIZE, Array, Model, PathLike, load
 
+if TYPE_CHECKING:
+    from vehreid.gallery.fitting import Rates
+
 log = logging.getLogger(__name__)
 
 Paths = PathLike | Iterable[PathLike]
-
-
-@dataclass(frozen=True)
-class Indexed:
-    added: int
-    changed: int  # files whose contents are not what they were
-    moved: int  # known contents, gone from their old path
-    skipped: int  # in the gallery already, under this name or another
-    unreadable: dict[str, str]  # each path, with its message
 
 
 @dataclass(frozen=True)
@@ -47,6 +45,7 @@ class Result:
     threshold: float | None  # that the matches are nearer than
     error: str | None = None  # why the query could not be read
     false_match_rate: float | None = None  # the calibration's bound, at the gallery's present size
+    together: list[str] = field(default_factory=list)  # the files that made one query
 
 
 class Gallery:
@@ -93,20 +92,45 @@ class Gallery:
         return [locator.best(names).path for names in self._store.images()]
 
     def add(self, images: Paths) -> Indexed:
-        """Embed the new and changed ones among these files and folders. Each batch is saved."""
-        entries = list_entries(as_list(images))
-        record_move(self._store)
-        survey, added = reconcile(self._store, entries), set[str]()
-        for rows, vectors, unreadable in self._embedded([entry.path for entry in survey.new]):
-            added.update(self._store.add([survey.new[row] for row in rows], vectors))
-            for row, why in unreadable.items():
-                survey.note_unreadable(survey.new[row], why)
-        self._store.rename([copy for copies in survey.copies.values() for copy in copies])
-        approximate.refresh(self._store)
-        changed = survey.changed - survey.unreadable.keys()
-        counts = len(added - changed), len(changed), survey.moved
-        skipped = len(entries) - sum(counts) - len(survey.unreadable)
-        return Indexed(*counts, skipped, survey.unreadable)
+        """Embed the new and changed ones among these files, folders and tables of files."""
+        return index(self._store, list_files(as_list(images)), self._embedded)
+
+    def add_crops(
+        self,
+        crops: Images,
+        names: Iterable[str] | None = None,
+        camera: object = None,
+        track: object = None,
+        time: object = None,
+    ) -> Indexed:
+        """Embed PIL images or arrays that have no file. A label is one for all, or one for each."""
+        pixels = decode_all(as_list(crops), self.model.architecture.image_size)
+        listing = list_in_memory([crop.tobytes() for crop in pixels], names, camera, track, time)
+        named = dict(zip((entry.path for entry in listing.entries), pixels, strict=True))
+        return index(self._store, listing, lambda new: self._embedded([named[n] for n in new]))
+
+    def add_vectors(
+        self,
+        vectors: ArrayLike,
+        names: Iterable[str] | None = None,
+        camera: object = None,
+        track: object = None,
+        time: object = None,
+    ) -> Indexed:
+        """As `add_crops`, for embeddings that the gallery's model has made already."""
+        rows = np.atleast_2d(np.asarray(vectors, np.float32))
+        width, lengths = self._store.width, np.linalg.norm(rows, axis=-1)
+        if rows.shape[1:] != (width,) or not np.allclose(lengths, 1, atol=0.02):
+            raise InputError(
+                f"The gallery takes its model's unit vectors, of {width} numbers each."
+            )
+        listing = list_in_memory([row.tobytes() for row in rows], names, camera, track, time)
+        row_of = {entry.path: row for row, entry in enumerate(listing.entries)}
+
+        def as_one_batch(new: list[str]) -> list[Embedded]:
+            return [(list(range(len(new))), rows[[row_of[name] for name in new]], {})]
+
+        return index(self._store, listing, as_one_batch)
 
     def remove(self, images: Paths = (), missing: bool = False, force: bool = False) -> int:
         """Forget these files and folders, and with `missing` all whose files have been deleted.
@@ -123,28 +147,51 @@ class Gallery:
         return removed + deleted
 
     def search(
-        self, images: Images, top: int = 10, threshold: float | None = None, effort: int = EFFORT
+        self,
+        images: Images,
+        top: int = 10,
+        threshold: float | None = None,
+        effort: int = EFFORT,
+        *,
+        camera: object = None,
+        after: object = None,
+        before: object = None,
+        together: bool = False,
     ) -> list[Result]:
-        """The nearest images within `threshold`, which is by default the calibrated one, if any."""
+        """The nearest images within `threshold`, which is by default the calibrated one, if any.
+
+        With `together`, the images show one vehicle and give one result. That is followed by a
+        result for each image that could not be read.
+        """
         limit, bound = self._calibrated() if threshold is None else (threshold, None)
         if not limit >= 0:
             raise InputError(f"The threshold is a distance, and cannot be {limit}.")
+        among = None
+        if any(wish is not None for wish in (camera, after, before)):
+            from vehreid.gallery.selection import Selection
+
+            among = Selection.parse(camera, after, before, self._store.settings().time_kind)
+        search = partial(self._searcher.search, top=top, effort=effort, among=among)
         queries = _with_folders_opened(images)
-        found: dict[int, list[Match]] = {}
-        errors: dict[int, str] = {}
+        files = [os.fspath(q) if isinstance(q, str | os.PathLike) else None for q in queries]
+
+        def result(row: int, matches: list[Match], error: str | None = None) -> Result:
+            near = [match for match in matches if match.distance < limit]
+            return Result(files[row], near, limit if limit < math.inf else None, error, bound)
+
+        results, held_back = dict[int, Result](), dict[int, Array]()
         for rows, vectors, unreadable in self._embedded(queries):
-            found |= dict(zip(rows, self._searcher.search(vectors, top, effort), strict=True))
-            errors |= unreadable
-        return [
-            Result(
-                query=os.fspath(query) if isinstance(query, str | os.PathLike) else None,
-                matches=[match for match in found.get(row, []) if match.distance < limit],
-                threshold=limit if limit < math.inf else None,
-                error=errors.get(row),
-                false_match_rate=bound,
-            )
-            for row, query in enumerate(queries)
-        ]
+            results |= {row: result(row, [], why) for row, why in unreadable.items()}
+            if together:
+                held_back |= zip(rows, vectors, strict=True)
+            else:
+                results |= zip(rows, map(result, rows, search(vectors)), strict=True)
+        each = [results[row] for row in sorted(results)]
+        if not held_back:
+            return each
+        joint = result(min(held_back), search_as_one(np.stack([*held_back.values()]), search))
+        used = [file for row in held_back if (file := files[row])]
+        return [replace(joint, false_match_rate=None, together=used), *each]
 
     def calibrate(
         self,
@@ -152,14 +199,14 @@ class Gallery:
         false_match_rate: float = 0.05,
         confidence: float = CONFIDENCE,
         images_per_vehicle: int = 1,
-    ) -> Rates:
+    ) -> "Rates":
         """Set the threshold on some held-out vehicles, and return what it reaches on others."""
-        from vehreid.data.readers import DatasetConfig, read_dataset  # no search needs them
-        from vehreid.gallery.held_out import calibrate_on
+        from vehreid.gallery.fitting import Target  # no search needs SciPy or the readers
+        from vehreid.gallery.held_out import calibrate_on, open_labelled
 
         target = Target(false_match_rate, confidence, images_per_vehicle)
         if not isinstance(dataset, Dataset):
-            dataset = read_dataset(DatasetConfig(name="custom", root=Path(dataset)))
+            dataset = open_labelled(Path(dataset))
         calibration, rates = calibrate_on(dataset, self.model, target, len(self))
         self._store.change_settings(calibration=calibration)
         return rates
@@ -187,12 +234,8 @@ class Gallery:
             )
         return calibration.threshold(size), bound
 
-    def _embedded(
-        self, images: Sequence[ImageSource]
-    ) -> Iterator[tuple[list[int], Array, dict[int, str]]]:
-        """For each batch, the readable rows, their vectors, and what is wrong with the others."""
+    def _embedded(self, images: Sequence[ImageSource]) -> Iterator[Embedded]:
         model = self.model
-        self._store.require_model(model.header.digest)
         for pixels, rows, unreadable in batches(images, model.architecture.image_size, BATCH_SIZE):
             yield rows, model.embed_pixels(pixels) if rows else model.embed([]), unreadable
 

@@ -1,12 +1,17 @@
 """A dataset's unseen vehicles, in two groups: one to calibrate on and one to check that on."""
 
 import math
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from vehreid.data.bursts import with_bursts
+from vehreid.data.readers import DatasetConfig, read_dataset
 from vehreid.data.records import Dataset, Records
 from vehreid.errors import InputError
-from vehreid.gallery.calibration import Calibration, Rates, Target
+from vehreid.gallery.calibration import Calibration
+from vehreid.gallery.fitting import Rates, Target, fit
 from vehreid.inference.evaluation import retrieval_labels
 from vehreid.inference.model import Model
 from vehreid.inference.seen import require_unseen
@@ -16,6 +21,12 @@ MAX_IMAGES = 20_000  # in each group, since the work grows with the square
 CHECKED_ONE_IN = 5
 
 
+def open_labelled(root: Path) -> Dataset:
+    dataset = read_dataset(DatasetConfig(name="custom", root=root))
+    with TemporaryDirectory() as cache:
+        return with_bursts(dataset, Path(cache), by_camera=True)
+
+
 def calibrate_on(
     dataset: Dataset, model: Model, target: Target, gallery_size: int
 ) -> tuple[Calibration, Rates]:
@@ -23,7 +34,7 @@ def calibrate_on(
     require_unseen(model.header.trained_on, dataset.val, dataset.query, dataset.gallery)
     _require_enough(fitted, checked, target, gallery_size)
     fitted_labels, checked_labels = retrieval_labels(fitted, checked)
-    calibration = Calibration.fit(model.embed(fitted.path.tolist()), fitted_labels, target)
+    calibration = fit(model.embed(fitted.path.tolist()), fitted_labels, target)
     vectors = model.embed(checked.path.tolist())
     return calibration, Rates.measure(calibration, vectors, checked_labels)
 

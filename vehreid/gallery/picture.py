@@ -6,10 +6,12 @@ from pathlib import Path
 
 from PIL import ExifTags, Image, ImageDraw, ImageFont
 
+from vehreid.console import printable
 from vehreid.data.images import decode
 from vehreid.errors import InputError
 from vehreid.files import replacing
 from vehreid.gallery.gallery import Result
+from vehreid.gallery.search import Match
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +38,12 @@ def write_picture(path: Path, results: Sequence[Result]) -> None:
     rows, columns = min(len(results), MAX_QUERIES), 1 + min(widest, MAX_MATCHES)
     sheet = Image.new("RGB", _corner(rows, columns), "white")
     for row, result in enumerate(results[:rows]):
-        tiles = [_tile(result.query, "query")]
-        tiles += [_tile(m.path, f"{m.distance:.3f}") for m in result.matches[:MAX_MATCHES]]
+        tiles = [
+            _tile(
+                result.query, f"{len(result.together)} queries" if result.together[1:] else "query"
+            )
+        ]
+        tiles += map(_match_tile, result.matches[:MAX_MATCHES])
         if not result.matches and not result.error:
             tiles.append(_tile(None, "no match"))
         for column, tile in enumerate(tiles):
@@ -51,6 +57,12 @@ def write_picture(path: Path, results: Sequence[Result]) -> None:
 def _corner(row: int, column: int) -> tuple[int, int]:
     after_query = 2 * GAP if column else 0
     return GAP + column * (TILE + GAP) + after_query, GAP + row * (TILE + CAPTION + GAP)
+
+
+def _match_tile(match: Match) -> Image.Image:
+    file = match.path if Path(match.path).is_absolute() else None  # or it came from memory
+    camera = "" if match.camera is None else f"  {printable(match.camera):.8}"
+    return _tile(file, f"{match.distance:.3f}{camera}")
 
 
 def _tile(path: str | None, caption: str) -> Image.Image:

@@ -23,6 +23,7 @@ from vehreid.gallery.tables import FLOAT, Settings, Tables, Vectors, parse_names
 
 Embed = Callable[[Settings, Names], Vectors | None]  # an image's vector, if its file is still there
 
+DAMAGED = "damaged.sqlite"  # what a repair that lost images started from
 BEYOND_REPAIR = "It cannot be repaired. Restore it from a backup, or index into a new folder."
 
 
@@ -47,6 +48,10 @@ def rewrite(file: Path, embed: Embed | None = None, only_version: int | None = N
         old.execute(f"PRAGMA user_version = {version}")  # fails now if it may not be written
         old.rollback()
         repaired = _copy(old, new, file.parent, embed)
+        if repaired.lost or repaired.nameless:
+            file.with_name(DAMAGED).unlink(missing_ok=True)
+            with closing(sqlite3.connect(file.with_name(DAMAGED))) as kept:
+                old.backup(kept)
         new.backup(old)
     return repaired
 

@@ -46,18 +46,10 @@ class GalleryStore:
             self._create(new)
         self._file = database_in(self.folder)
         self._read_only: UnusableError | None = None
+        self.model = new.model if new else ""  # its digest
         self._upgrade()
         settings = self.settings()
         self.model, self.width = settings.model, settings.width
-        if new:
-            self.require_model(new.model)
-
-    def require_model(self, digest: str) -> None:
-        if digest != (own := self.settings().model):
-            raise InputError(
-                f"{self.folder} holds the vectors of another model ({own:.12}, not {digest:.12}), "
-                "and the two cannot be compared. Index into a new folder."
-            )
 
     def settings(self) -> Settings:
         return self.read(lambda tables: tables.settings)
@@ -145,7 +137,13 @@ class GalleryStore:
                     "If none has written to it, it is damaged: run `vehreid repair`."
                 )
             require(version == FORMAT_VERSION, f"there is no format {version}")
-            return work(Tables(database))
+            tables = Tables(database)
+            if self.model not in ("", own := tables.settings.model):
+                raise InputError(
+                    f"{self.folder} holds the vectors of another model ({own:.12}, not "
+                    f"{self.model:.12}), and the two cannot be compared. Index into a new folder."
+                )
+            return work(tables)
 
     def _upgrade(self) -> None:
         with connected(self._file) as database:

@@ -1,7 +1,7 @@
 """The gallery's format. Nothing read from it is believed on SQLite's word alone.
 
-A checksum, which covers the row's id, shows that a row is right. It cannot show that a row is
-absent, so each question of that kind is put to two tables, and their answers must agree.
+A checksum, which covers the row's table and id, shows that a row is right. It cannot show that
+a row is absent, so each question of that kind is put to two tables, and their answers must agree.
 An id is never used twice and its vector never changes, so what was built from ids stays true.
 """
 
@@ -32,10 +32,11 @@ FLOAT = np.dtype("<f4")
 
 _SETTINGS = "settings", "spare_settings"
 _KEYS = "keys", "spare_keys"  # from the hash of a path or a digest to the image's id
+_SEEDS = {table: n << 56 for n, table in enumerate((*_SETTINGS, "images", "vectors"))}
 _SCHEMA = (
     *(
         f"CREATE TABLE {table} (id INTEGER PRIMARY KEY, checksum INTEGER, content BLOB)"
-        for table in (*_SETTINGS, "images", "vectors")
+        for table in _SEEDS
     ),
     *(
         f"CREATE TABLE {table} (key INTEGER, id INTEGER, PRIMARY KEY (key, id)) WITHOUT ROWID"
@@ -119,14 +120,14 @@ class Tables:
     def insert(self, image: int, names: Names, vector: bytes) -> None:
         """The caller keeps the settings' counters in step, here and in `replace`."""
         for table, content in (("images", _dump_names(names)), ("vectors", vector)):
-            self._change(f"INSERT INTO {table} VALUES (?, ?, ?)", [_row(image, content)])
+            self._change(f"INSERT INTO {table} VALUES (?, ?, ?)", [_row(table, image, content)])
         self._change_keys(image, [], names)
 
     def replace(self, image: int, old: Names, new: Names) -> None:
         """An image without a name is deleted."""
         if new:
             statement = "UPDATE images SET checksum = ?2, content = ?3 WHERE id = ?1"
-            self._change(statement, [_row(image, _dump_names(new))])
+            self._change(statement, [_row("images", image, _dump_names(new))])
         else:
             for table in ("images", "vectors"):
                 self._change(f"DELETE FROM {table} WHERE id = ?", [(image,)])
@@ -186,20 +187,22 @@ def _parse_settings(content: bytes) -> Settings:
 
 
 def _write_settings(database: sqlite3.Connection, settings: Settings) -> None:
-    row = _row(FORMAT_VERSION, json.dumps(settings.model_dump(), default=str).encode())
+    content = json.dumps(settings.model_dump(), default=str).encode()
     for table in _SETTINGS:
+        row = _row(table, FORMAT_VERSION, content)
         database.execute(f"REPLACE INTO {table} VALUES (?, ?, ?)", row)
 
 
-def _row(row_id: int, content: bytes) -> tuple[int, int, bytes]:
-    return row_id, xxh3_64_intdigest(content, row_id) >> 1, content  # SQLite's integers have a sign
+def _row(table: str, row_id: int, content: bytes) -> tuple[int, int, bytes]:
+    checksum = xxh3_64_intdigest(content, _SEEDS[table] + row_id)
+    return row_id, checksum >> 1, content  # SQLite's integers have a sign
 
 
 def _verified(table: str, rows: list[Any]) -> dict[int, bytes]:
     """Not a cursor: one that an error leaves half read would keep the database locked."""
-    contents = {}
+    contents, seed = {}, _SEEDS[table]
     for row_id, checksum, content in rows:
-        if type(content) is not bytes or xxh3_64_intdigest(content, row_id) >> 1 != checksum:
+        if type(content) is not bytes or xxh3_64_intdigest(content, seed + row_id) >> 1 != checksum:
             raise sqlite3.DatabaseError(f"one of its {table} does not match its checksum")
         contents[row_id] = content
     return contents

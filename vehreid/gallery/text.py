@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Iterable, Mapping
+from dataclasses import asdict
 from typing import Any
 
 from vehreid.console import printable
 from vehreid.gallery.gallery import Result
 from vehreid.gallery.rewriting import Repaired
+from vehreid.gallery.search import Match
 
 log = logging.getLogger(__name__)
 
@@ -27,12 +29,28 @@ def print_results(results: Iterable[Result]) -> None:
     for result in results:
         if result.error:
             continue
-        print(printable(str(result.query)))
+        print(printable(", ".join(result.together) or str(result.query)))
         for rank, match in enumerate(result.matches, 1):
-            print(f"{rank:4}  {match.distance:.4f}  {printable(match.path)}")
+            print(f"{rank:4}  {match.distance:.4f}  {printable(_described(match))}")
         if not result.matches:
             limit = "" if result.threshold is None else f" nearer than {result.threshold:.4f}"
             print(f"      no match{limit}")
+
+
+def _described(match: Match) -> str:
+    time = f"{match.time:.15g}" if isinstance(match.time, float) else match.time
+    labels = {"camera": match.camera, "track": match.track, "time": time}
+    known = ", ".join(f"{name} {value}" for name, value in labels.items() if value is not None)
+    return f"{match.path}  ({known})" if known else match.path
+
+
+def for_json(result: Result) -> dict[str, Any]:
+    """Dates and times of day are written as in ISO 8601."""
+    values = asdict(result)
+    for match in values["matches"]:
+        if not isinstance(match["time"], float | None):
+            match["time"] = match["time"].isoformat()
+    return values
 
 
 def print_repaired(repaired: Repaired, images: int) -> None:

@@ -29,6 +29,11 @@ def id_key(name: str) -> str:
     return " ".join(_PIECE.findall(_LEADING_ZEROS.sub("", plain)))
 
 
+def camera_key(name: str) -> str:
+    """The same for 2, 02, c2 and Camera 2."""
+    return _CAMERA_PREFIX.sub("", id_key(name))
+
+
 def read_vehicles(table: Table) -> list[str]:
     """The ids, which are text. One that stands for no vehicle, such as -1, becomes empty."""
     cells = table.filled("vehicle_id")
@@ -51,8 +56,7 @@ def read_names(table: Table, column: str) -> list[str]:
     names = {}
     for cell, name in known.items():
         if column == "camera":
-            key = _CAMERA_PREFIX.sub("", id_key(name))
-            names[cell] = first.setdefault(key, plain_words(cell))
+            names[cell] = first.setdefault(camera_key(name), plain_words(cell))
         else:
             names[cell] = first.setdefault(id_key(name), cell)
     return [names.get(cell, "") for cell in table[column]]

@@ -24,8 +24,13 @@ _ADVICE = "write times as 2024-01-31 08:15:00, or as seconds"
 
 def read_times(table: Table) -> list[float]:
     """The `time` column in seconds, or as it stands if it holds numbers. Empty cells are NaN."""
+    return read_times_and_kind(table)[0]
+
+
+def read_times_and_kind(table: Table) -> tuple[list[float], str | None]:
+    """Also what they all are, such as "a number" or "a date with a time zone"."""
     if not any(table["time"]):
-        return [np.nan] * len(table)
+        return [np.nan] * len(table), None
     day_first = _is_day_first(table)
     times = []
     first_kind = None
@@ -42,7 +47,9 @@ def read_times(table: Table) -> list[float]:
         if kind != first_kind:
             raise table.error(row, f"time {cell!r} is {kind}, but the first time is {first_kind}")
         times.append(time)
-    return _from_serial_dates(table, times) if first_kind == "a number" else times
+    if first_kind == "a number" and (dates := _from_serial_dates(table, times)) is not times:
+        return dates, "a date with no time zone"
+    return times, first_kind
 
 
 def _from_serial_dates(table: Table, numbers: list[float]) -> list[float]:
