@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import betaincinv
 
 from vehreid.errors import InputError
@@ -46,7 +47,7 @@ class Target:
 
         return bisect_left(range(2**62), True, lo=2, key=suffice)
 
-    def images_counted(self, vehicle: Indices) -> float:
+    def images_counted(self, vehicle: ArrayLike) -> float:
         """How many images stand for a vehicle. The held-out vehicles may have fewer to give."""
         counts = np.unique(vehicle, return_counts=True)[1]
         return float(counts.clip(max=self.images_per_vehicle).mean())

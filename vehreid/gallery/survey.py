@@ -34,7 +34,8 @@ def reconcile(store: GalleryStore, given: Sequence[Entry]) -> Survey:
         earlier = known.get(entry.path)
         try:
             if entry.has_file:
-                entry = Entry(entry.path, *look(entry.path, earlier), *entry[3:])
+                digest, stamp = look(entry.path, earlier)
+                entry = entry._replace(digest=digest, stamp=stamp)
         except OSError as error:
             survey.unreadable[entry.path] = f"{entry.path}: {error.strerror}"
             continue

@@ -150,7 +150,7 @@ class Tables:
         return self.database.execute(query, [after]).fetchone()[0]
 
     def _select(self, query: str, values: Sequence[int]) -> list[Any]:
-        rows = []
+        rows: list[Any] = []
         for start in range(0, len(values), _VALUES_AT_ONCE):
             some = values[start : start + _VALUES_AT_ONCE]
             rows += self.database.execute(f"{query} IN ({','.join('?' * len(some))})", some)
