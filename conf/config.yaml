@@ -1,11 +1,14 @@
 # Later entries override earlier ones.
 defaults:
+  - open_keys  # stage, stages, datasets and callbacks take new keys without "+"
   - _self_
-  - stage: contrastive  # brings its model, and the settings of that model's stages
+  - model: ???
+  - stage: contrastive  # chooses the model, and brings the stages that it needs
   - size: paper
-  - size/${model}/${size}
+  - optional size/by_model: ${model}_${size}
   - dataset: synthetic
   - optional variant: ${model}_${dataset}
+  - loss: null  # a further one, such as arcface or circle
   - trainer: default
   - logger: wandb
   - ablation: null  # one row of a paper's table
@@ -19,6 +22,7 @@ output_dir: null  # outputs/STAGE-KEY; in a sweep, the parent of the jobs' folde
 cache_dir: ${oc.env:VEHREID_CACHE,${oc.env:XDG_CACHE_HOME,'~/.cache'}/vehreid}
 retrain: []  # stages to train again although they are stored
 keep: []  # stored stages to reuse although the code has changed
+dry_run: false  # a few steps of each stage, then the time, memory and disk that the job needs
 ablation: null
 
 # Values that one group sets for another.
@@ -55,7 +59,7 @@ hydra:
   output_subdir: null
   callbacks:
     save_sweep:
-      _target_: vehreid.training.from_hydra.SaveSweep
+      _target_: vehreid.training.entry.sweeps.SaveSweep
   run:
     dir: .
   sweep:

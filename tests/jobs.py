@@ -5,15 +5,14 @@ import os
 import subprocess
 import sys
 
-from hydra import compose, initialize_config_module
 from safetensors.torch import load_file
 
-from vehreid.training.from_hydra import typed_job
+from vehreid.training.entry.python import compose_job
 from vehreid.training.launch.hardware import choose_hardware
 from vehreid.training.preparation import prepare
 
 VAMI_STAGES = ["fnet", "attention", "gr_pretrain", "adversarial", "contrastive"]
-STAGES = [*VAMI_STAGES, "psa"]
+STAGES = [*VAMI_STAGES, "psa", "baseline"]
 # On any machine, so that results can be compared bit for bit.
 TINY = ["size=tiny", "logger=csv", "trainer.accelerator=cpu", "trainer.precision=32-true"]
 RUN = [sys.executable, "-m", "vehreid.run"]
@@ -24,18 +23,13 @@ def with_defaults(overrides):
     return sorted(by_key.values(), key=lambda override: not override.startswith("-"))
 
 
-def make_config(*overrides):
-    with initialize_config_module("vehreid.conf", version_base="1.3"):
-        return compose("config", with_defaults(overrides))
-
-
 def make_job(*overrides):
-    return typed_job(make_config(*overrides))
+    return compose_job(*with_defaults(overrides))
 
 
 def make_runner(*overrides):
     job = make_job(*overrides)
-    return prepare(job, choose_hardware(job.trainer, 0))
+    return prepare(job, choose_hardware(job.trainer, 0))[0]
 
 
 def set_up_stage(*overrides):
@@ -43,7 +37,7 @@ def set_up_stage(*overrides):
     runner = make_runner(*overrides)
     *upstream, last = runner.steps.values()
     for step in upstream:
-        runner.obtain(step, lambda rows: None)
+        runner.obtain(step)
     return runner.set_up(last)
 
 

@@ -28,7 +28,7 @@ def test_the_plain_loop_has_the_products_loss(name, labels):
     runner = make_runner(f"stage={name}", "dataset=custom", f"dataset.root={labels}")
     for step in runner.steps.values():
         stage, data = runner.set_up(step)
-        runner.weights |= stage.trained_weights()
+        runner.weights[step.name] = stage.trained_weights()
     twin = untrained_stage(runner.job, name, runner.table.classes)
     twin.load_state_dict(copy.deepcopy(stage.state_dict()))
 

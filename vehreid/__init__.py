@@ -1,4 +1,4 @@
-"""Vehicle re-identification with VAMI and PSA."""
+"""Vehicle re-identification. These are the public names; heavy libraries load on first use."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -6,23 +6,54 @@ from typing import TYPE_CHECKING, Any
 from vehreid.errors import InputError
 
 if TYPE_CHECKING:
+    from vehreid.components import Component
+    from vehreid.distributed import whole_batch
+    from vehreid.fingerprint import incidental
     from vehreid.gallery.gallery import Gallery
     from vehreid.inference.export import export
     from vehreid.inference.model import load
+    from vehreid.models.architecture import Architecture, BackboneConfig
+    from vehreid.models.backbone import Backbone
+    from vehreid.models.embedder import Embedder, on_blank_images, unit
+    from vehreid.models.heads import classification_loss
+    from vehreid.models.triplet import triplet_loss
     from vehreid.scoring.evaluate import evaluate
-
-__all__ = ["Gallery", "InputError", "evaluate", "export", "load"]
+    from vehreid.training.batch import Batch
+    from vehreid.training.entry.python import setup, train
+    from vehreid.training.settings import PixelStageSettings, StageSettings
+    from vehreid.training.stage import Stage
 
 _HOMES = {
+    "Architecture": "vehreid.models.architecture",
+    "Backbone": "vehreid.models.backbone",
+    "BackboneConfig": "vehreid.models.architecture",
+    "Batch": "vehreid.training.batch",
+    "Component": "vehreid.components",
+    "Embedder": "vehreid.models.embedder",
     "Gallery": "vehreid.gallery.gallery",
+    "PixelStageSettings": "vehreid.training.settings",
+    "Stage": "vehreid.training.stage",
+    "StageSettings": "vehreid.training.settings",
+    "classification_loss": "vehreid.models.heads",
     "evaluate": "vehreid.scoring.evaluate",
     "export": "vehreid.inference.export",
+    "incidental": "vehreid.fingerprint",
     "load": "vehreid.inference.model",
+    "on_blank_images": "vehreid.models.embedder",
+    "setup": "vehreid.training.entry.python",
+    "train": "vehreid.training.entry.python",
+    "triplet_loss": "vehreid.models.triplet",
+    "unit": "vehreid.models.embedder",
+    "whole_batch": "vehreid.distributed",
 }
+__all__ = ["InputError", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:
-    """Heavy libraries load on first use."""
     if name not in _HOMES:
         raise AttributeError(f"module 'vehreid' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

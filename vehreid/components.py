@@ -3,28 +3,29 @@
 Hydra's `instantiate` reads the same form, but checks no argument, and inference runs without Hydra.
 """
 
-import difflib
 import inspect
 import pkgutil
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any, TypeVar, get_type_hints
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
-from vehreid.config import Config
+from vehreid.config import Config, suggestion
 from vehreid.errors import InputError
+from vehreid.fingerprint import incidental
 
 TARGET = "_target_"
+T = TypeVar("T")
 
 
 class Component(Config):
     """Parsing one imports nothing. Its arguments may be components too."""
 
-    model_config = ConfigDict(extra="allow", serialize_by_alias=True)
+    model_config = ConfigDict(extra="allow")
 
     target: str = Field(alias="_target_", pattern=r"^\w+(\.\w+)+$")
 
@@ -35,6 +36,10 @@ class Component(Config):
     def targets(self) -> Iterator[str]:
         """Its own, and those among its arguments."""
         return targets_in(self.model_dump())
+
+    def takes(self, setting: str, names: Iterable[str]) -> set[str]:
+        """Those of `names` that the target has a parameter for, and that the user left open."""
+        return (_keywords(locate(self.target, setting)) - self.arguments.keys()) & set(names)
 
     def build(self, setting: str, *given: Any, **offered: Any) -> Any:
         """Call the target with `given`, its arguments, and those of `offered` that it names.
@@ -75,6 +80,18 @@ def locate(target: str, setting: str) -> Any:
     return found
 
 
+def locate_subclass(target: str, setting: str, base: type[T]) -> type[T]:
+    found = locate(target, setting)
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise InputError(f"{setting}: {target} is not a subclass of vehreid.{base.__name__}.")
+    return found
+
+
+def is_ours(target: str) -> bool:
+    return target.startswith("vehreid.")
+
+
+@incidental
 def check_arguments(
     target: Callable[..., Any], name: str, setting: str, arguments: Mapping[str, Any]
 ) -> None:
@@ -86,8 +103,7 @@ def check_arguments(
         hints = get_type_hints(target.__init__ if inspect.isclass(target) else target)
     for key, value in arguments.items():
         if key not in parameters and not open_ended:
-            near = difflib.get_close_matches(key, parameters, n=1)
-            advice = f"Did you mean {near[0]}?" if near else f"It takes {', '.join(parameters)}."
+            advice = suggestion(key, parameters)
             raise InputError(f"{setting}.{key}: {name} has no such argument. {advice}")
         if key in hints and not any(targets_in(value)) and value != parameters[key].default:
             _check_type(value, hints[key], f"{setting}.{key}")
@@ -101,27 +117,28 @@ def _call(
     arguments: dict[str, Any],
     offered: Mapping[str, Any],
 ) -> Any:
-    given += tuple(_built(arguments.pop("_args_", []), setting))
+    given += tuple(built(arguments.pop("_args_", []), setting))
     check_arguments(target, name, setting, arguments)
-    wanted = {key: value for key, value in offered.items() if key in _parameters(target)}
+    wanted = {key: value for key, value in offered.items() if key in _keywords(target)}
     try:
-        return target(*given, **wanted | _built(arguments, setting))
+        return target(*given, **wanted | built(arguments, setting))
     except InputError:
         raise
     except (TypeError, ValueError, AssertionError) as error:  # how constructors refuse
         raise InputError(f"{setting}: {name} refused its arguments: {error}") from error
 
 
-def _built(value: Any, setting: str) -> Any:
+def built(value: Any, setting: str) -> Any:
+    """A setting's value, with each component in it replaced by what that builds."""
     if isinstance(value, list | tuple):
-        return [_built(item, setting) for item in value]
+        return [built(item, setting) for item in value]
     if not isinstance(value, Mapping):
         return value
     if TARGET not in value:
-        return {key: _built(item, f"{setting}.{key}") for key, item in value.items()}
+        return {key: built(item, f"{setting}.{key}") for key, item in value.items()}
     inner = Component.model_validate(value)
     if value.get("_partial_"):
-        return partial(locate(inner.target, setting), **_built(inner.arguments, setting))
+        return partial(locate(inner.target, setting), **built(inner.arguments, setting))
     return inner.build(setting)
 
 
@@ -130,6 +147,17 @@ def _parameters(target: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
         return inspect.signature(target).parameters
     except ValueError:  # written in C
         return {}
+
+
+def _keywords(target: Callable[..., Any]) -> set[str]:
+    """Its parameters, and those of the base classes that it passes `**kwargs` on to."""
+    names: set[str] = set()
+    for level in target.__mro__ if inspect.isclass(target) else [target]:
+        parameters = _parameters(level)
+        names |= parameters.keys()
+        if not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
+            break
+    return names
 
 
 def _check_type(value: Any, annotation: Any, setting: str) -> None:

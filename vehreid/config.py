@@ -1,13 +1,15 @@
 """The base of every group of settings."""
 
-from collections.abc import Mapping
+import difflib
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import ErrorDetails
 
 from vehreid.errors import InputError
+from vehreid.fingerprint import incidental
 
 C = TypeVar("C", bound="Config")
 # So that a job's saved settings hold from any working directory.
@@ -18,8 +20,28 @@ class Config(BaseModel):
     """Typed, immutable settings that refuse unknown keys."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        serialize_by_alias=True,
     )
+
+
+def optional(default: Any, **more: Any) -> Any:
+    """A setting that keys and files leave out while it has its default.
+
+    Adding one therefore changes no stored stage's key.
+    """
+    return Field(default, exclude_if=lambda value: value == default, **more)
+
+
+@incidental
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """For a message about a name that does not exist."""
+    choices = list(known)
+    near = difflib.get_close_matches(name, choices, n=1)
+    return f"Did you mean {near[0]}?" if near else f"The choices there: {', '.join(choices)}."
 
 
 def parse(kind: type[C], values: Mapping[str, Any]) -> C:
@@ -41,9 +63,7 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def _describe(problem: ErrorDetails) -> str:
-    # Pydantic adds the model's name to the path; users never type it.
-    path = [str(part) for part in problem["loc"]]
-    key = ".".join(path[:1] + path[2:] if path[:1] == ["model"] else path)
+    key = ".".join(map(str, problem["loc"]))
     cause = problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "extra_forbidden":
         return f"{key}: there is no such setting"

@@ -7,3 +7,4 @@ BY_VEHICLE = "by_vehicle.json"
 HISTORY = "history.csv"
 VIEWPOINTS = "viewpoints.csv"
 LOGS = "logs"
+PLAN = "plan.json"  # of a dry run

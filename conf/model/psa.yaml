@@ -7,6 +7,7 @@ backbone:
   depth: null  # all its stages or blocks; -1 drops the last
   last_stride: 1
   instance_norm: false
+  checkpointing: false  # less memory, for more time
 stripes: 6
 features: 512
 region_pooling: max

@@ -7,6 +7,7 @@ backbone:
   depth: null
   last_stride: 2
   instance_norm: false
+  checkpointing: false  # less memory, for more time
 fnet:
   width: 32
   first_stride: 4

@@ -1,8 +1,21 @@
+# @package _global_
+# VAMI, stage 4.
 defaults:
-  - /model@_global_.model: vami
-  - /stages/vami@_global_.stages
-  - common/schedule@_here_
-  - common/objective@_here_
+  - attention
+  - gr_pretrain
+  - common/training@stages.adversarial
   - _self_
 
-name: adversarial
+stage:
+  name: adversarial
+
+stages:
+  adversarial:
+    _target_: vehreid.methods.vami.stages.adversarial.AdversarialStage
+    epochs: 200
+    batch_size: 128
+    lr: 2.0e-4
+    beta1: 0.5
+    objective: feature_matching  # or regular, l2
+    matching_weight: 1.0
+    attribute_weight: 1.0

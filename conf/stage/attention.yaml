@@ -1,8 +1,18 @@
+# @package _global_
+# VAMI, stage 2.
 defaults:
-  - /model@_global_.model: vami
-  - /stages/vami@_global_.stages
-  - common/schedule@_here_
+  - fnet
+  - common/training@stages.attention
   - _self_
 
-name: attention
-evidence_weight: ${stages.${.name}.evidence_weight}
+stage:
+  name: attention
+
+stages:
+  attention:
+    _target_: vehreid.methods.vami.stages.attention.AttentionStage
+    epochs: 35
+    batch_size: 128
+    lr: 2.0e-4
+    beta1: 0.5
+    evidence_weight: 0.0  # for experiment=multi_view

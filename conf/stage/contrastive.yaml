@@ -1,9 +1,21 @@
+# @package _global_
+# VAMI, stage 5.
 defaults:
-  - /model@_global_.model: vami
-  - /stages/vami@_global_.stages
-  - common/schedule@_here_
-  - common/objective@_here_
-  - common/pairs@_here_
+  - adversarial
+  - common/training@stages.contrastive
+  - common/pairs@stages.contrastive
   - _self_
 
-name: contrastive
+stage:
+  name: contrastive
+
+stages:
+  contrastive:
+    _target_: vehreid.methods.vami.stages.contrastive.ContrastiveStage
+    epochs: 50
+    batch_size: 128
+    lr: 2.0e-4
+    beta1: 0.5
+    objective: feature_matching  # or regular, l2
+    matching_weight: 1.0
+    attribute_weight: 1.0

@@ -1,7 +1,17 @@
+# @package _global_
+# VAMI, stage 3.
 defaults:
-  - /model@_global_.model: vami
-  - /stages/vami@_global_.stages
-  - common/schedule@_here_
+  - fnet
+  - common/training@stages.gr_pretrain
   - _self_
 
-name: gr_pretrain
+stage:
+  name: gr_pretrain
+
+stages:
+  gr_pretrain:
+    _target_: vehreid.methods.vami.stages.gr_pretrain.GrPretrainStage
+    epochs: 50
+    batch_size: 128
+    lr: 2.0e-4
+    beta1: 0.5

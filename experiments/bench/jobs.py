@@ -2,18 +2,15 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
-
-from hydra import compose, initialize_config_module
 
 from vehreid.inference.model_file import write_model
 from vehreid.memory import keep_freed_memory
-from vehreid.training.from_hydra import typed_job
+from vehreid.training.chain.plan import stage_class
+from vehreid.training.chain.runner import ChainRunner
+from vehreid.training.entry.python import compose_job
 from vehreid.training.job import Job
 from vehreid.training.launch.hardware import choose_hardware
-from vehreid.training.plan import stage_class
 from vehreid.training.preparation import prepare
-from vehreid.training.runner import ChainRunner
 from vehreid.training.stage import Stage
 
 
@@ -24,24 +21,19 @@ def within(folder: Path, labels: Path | None = None) -> list[str]:
     return ["logger=csv", "trainer.devices=1", *places, *dataset]
 
 
-def make_job(*overrides: str) -> Job:
-    with initialize_config_module("vehreid.conf", version_base="1.3"):
-        return typed_job(compose("config", list(overrides)))
-
-
 def make_runner(overrides: list[str]) -> ChainRunner:
-    job = make_job(*overrides)
+    job = compose_job(*overrides)
     hardware = choose_hardware(job.trainer, local_rank=0)
     if hardware.device.type == "cpu":
         keep_freed_memory()  # as `python -m vehreid.run` does
-    return prepare(job, hardware)
+    return prepare(job, hardware)[0]
 
 
-def untrained_stage(job: Job, name: str, classes: Mapping[str, int]) -> Stage[Any]:
-    return stage_class(name)(job.model, getattr(job.stages, name), classes)
+def untrained_stage(job: Job, name: str, classes: Mapping[str, int]) -> Stage:
+    return stage_class(job, name)(name, job.model, job.stages[name], classes)
 
 
 def write_untrained_model(folder: Path, overrides: list[str]) -> Path:
-    job, path = make_job(*overrides), folder / "model.safetensors"
+    job, path = compose_job(*overrides), folder / "model.safetensors"
     write_model(path, untrained_stage(job, job.stage, {"vehicle": 2}).model, job.model)
     return path

@@ -17,17 +17,19 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
-from experiments.bench.jobs import make_job, untrained_stage
+from experiments.bench.jobs import untrained_stage
 from experiments.bench.steps import without_lightning
 from experiments.bench.timing import Stopwatch
 from vehreid.data.readers import read_dataset
 from vehreid.data.sampling import BatchShape, ViewSampler, epoch_batches, fit_batch
 from vehreid.inference.model_file import read_model
+from vehreid.methods.psa.architecture import PsaConfig
 from vehreid.methods.psa.network import PsaModel
-from vehreid.models.architecture import PsaConfig
+from vehreid.training.batch import Batch
+from vehreid.training.entry.python import compose_job
 from vehreid.training.loading.table import ImageTable
 from vehreid.training.settings import PixelStageSettings, StageSettings
-from vehreid.training.stage import Batch, Stage
+from vehreid.training.stage import Stage
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 LOADING: dict[str, Any] = {
@@ -86,7 +88,7 @@ def draw_rows(table: ImageTable, shape: BatchShape, views: bool) -> Iterator[lis
             yield np.column_stack([rows, *others]).tolist()
 
 
-def to_batch(stage: Stage[Any], loaded: dict[str, Tensor]) -> Batch:
+def to_batch(stage: Stage, loaded: dict[str, Tensor]) -> Batch:
     labels = {name: tensor.to(stage.device, non_blocking=True) for name, tensor in loaded.items()}
     images, rows = labels.pop("images"), labels.pop("rows")
     if stage.reads == "images":
@@ -94,14 +96,14 @@ def to_batch(stage: Stage[Any], loaded: dict[str, Tensor]) -> Batch:
     fnet: Any = stage.model.fnet
     with torch.no_grad():
         maps = fnet.conv4(images.flatten(0, 1)).unflatten(0, images.shape[:2])
-    real_views = maps[:, 1:].flatten(1, 2) if stage.reads == "maps and real views" else None
+    real_views = maps[:, 1:].flatten(1, 2) if stage.reads_real_views else None
     return Batch(maps[:, 0].contiguous(), labels, rows, real_views)
 
 
 def stage_rates(names: Sequence[str], overrides: list[str], windows: int) -> dict[str, float]:
     """Images per second of each of these stages."""
     torch.backends.cudnn.benchmark = True
-    job, rates = make_job(*overrides), {}
+    job, rates = compose_job(*overrides), {}
     table = ImageTable.of(read_dataset(job.dataset))
     for name in names:
         stage = untrained_stage(job, name, table.classes).to(DEVICE)
@@ -109,7 +111,7 @@ def stage_rates(names: Sequence[str], overrides: list[str], windows: int) -> dic
         vehicles = table.dataset.train.vehicle
         shape = fit_batch(vehicles, settings.batch_size, settings.images_per_vehicle)
         examples = Examples(table, transform_for(job.model.image_size, settings))
-        rows: Any = draw_rows(table, shape, views=stage.reads == "maps and real views")
+        rows: Any = draw_rows(table, shape, views=stage.reads_real_views)
         watch = Stopwatch(windows)
         for loaded in DataLoader(examples, batch_sampler=rows, **LOADING):
             step(to_batch(stage, loaded))

@@ -25,10 +25,10 @@ class Machine:
 def describe_machine() -> Machine:
     import torch
 
-    from experiments.bench.jobs import make_job
+    from vehreid.training.entry.python import compose_job
     from vehreid.training.launch.hardware import choose_hardware
 
-    hardware = choose_hardware(make_job().trainer, local_rank=0)
+    hardware = choose_hardware(compose_job().trainer, local_rank=0)
     has_gpu = hardware.device.type == "cuda"
     names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     description = (

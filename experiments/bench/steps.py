@@ -14,13 +14,16 @@ from experiments.bench.jobs import make_runner
 from experiments.bench.processes import in_own_process
 from experiments.bench.setting import Bench, Contender
 from experiments.bench.timing import Stopwatch
-from vehreid.training.fit import make_trainer
+from vehreid.training.batch import Batch
+from vehreid.training.callbacks.rates import PlannedRates
+from vehreid.training.callbacks.step_log import StepLog
 from vehreid.training.loading.datamodule import StageBatches
-from vehreid.training.stage import Batch, Stage
+from vehreid.training.stage import Stage
+from vehreid.training.trainer import make_trainer, quiet_lightning
 
 HALF_TYPES = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 
-Loop = Callable[[Stage[Any], StageBatches, str, Stopwatch], None]
+Loop = Callable[[Stage, StageBatches, str, Stopwatch], None]
 Rates = dict[tuple[Contender, str], float]  # by who ran which stage
 
 
@@ -42,23 +45,25 @@ def stage_rates(loops: dict[Contender, Loop], overrides: list[str], rounds: int)
             watch = Stopwatch(windows=1)
             loop(stage, data, runner.hardware.precision, watch)
             rates[who, step.name].append(watch.rate(step.batch.size))
-        runner.weights |= stage.trained_weights()
+        runner.weights[step.name] = stage.trained_weights()
     return {key: median(found) for key, found in rates.items()}
 
 
-def under_trainer(stage: Stage[Any], data: StageBatches, precision: str, watch: Stopwatch) -> None:
+def under_trainer(stage: Stage, data: StageBatches, precision: str, watch: Stopwatch) -> None:
     class Timing(Callback):
         def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
             trainer.should_stop = watch.tick()
 
-    trainer = make_trainer(stage, data.device, precision, [Timing()])
-    trainer.limit_val_batches, trainer.fit_loop.max_epochs = 0, -1
-    trainer.fit(stage, datamodule=data)
+    callbacks = [StepLog(), PlannedRates(stage.settings), Timing()]
+    with quiet_lightning():
+        trainer = make_trainer(stage, data.device, precision, callbacks, limit_val_batches=0)
+        trainer.fit_loop.max_epochs = -1
+        trainer.fit(stage, datamodule=data)
 
 
-def bare(stage: Stage[Any], data: StageBatches, precision: str, watch: Stopwatch) -> None:
+def bare(stage: Stage, data: StageBatches, precision: str, watch: Stopwatch) -> None:
     """The same losses and optimisers on one loaded batch, with no logging or Lightning."""
-    make_trainer(stage, data.device, precision, [])  # for what it sets in the whole process
+    torch.backends.cudnn.benchmark = True  # as the Trainer has it
     loaded = data.transfer_batch_to_device(next(iter(data.train_dataloader())), data.device, 0)
     batch = data.on_after_batch_transfer(loaded)
     step = without_lightning(stage.to(data.device), HALF_TYPES.get(precision))
@@ -69,7 +74,7 @@ def bare(stage: Stage[Any], data: StageBatches, precision: str, watch: Stopwatch
 
 def without_lightning(stage: Any, half: torch.dtype | None = None) -> Callable[[Batch], Tensor]:
     """A function that takes one training step and returns its loss."""
-    stage.log_means = stage.log_accuracies = lambda *_, **__: None
+    stage.log_losses = stage.log_means = stage.log_accuracies = lambda *_, **__: None
     optimizers = stage.train().configure_optimizers()
     stage.optimizers, stage.manual_backward = lambda: optimizers, torch.Tensor.backward
     stage.trainer = SimpleNamespace(optimizers=optimizers)  # where Lightning's toggling looks

@@ -89,9 +89,11 @@ HUGE = {"width": 8192, "first_stride": 1, "features": 8192}  # terabytes, if it 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header, _: header.update(format_version=3, new=1), "needs a newer vehreid"),
+        (lambda header, _: header.update(format_version=4, new=1), "needs a newer vehreid"),
         (lambda header, _: header.pop("format_version"), "no vehreid model header"),
-        (lambda header, _: header.update(kind="os.system"), "knows no model of kind"),
+        (lambda header, _: header.update(kind="other"), "knows no model of kind"),
+        (lambda header, _: header.update(kind="os.system"), "--trust os"),
+        (lambda header, _: header["model"].update(name="os"), "knows no method"),
         (lambda header, _: header["model"].update(image_size=[2**20, 32]), "image_size"),
         (lambda header, _: header["model"].update(fnet=HUGE), "does not hold the weights"),
         (lambda _, weights: weights.pop("fnet.view_centres"), "fnet.view_centres"),

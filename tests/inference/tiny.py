@@ -8,11 +8,12 @@ import torch
 from PIL import Image
 
 from vehreid.inference.model_file import write_model
+from vehreid.methods.psa.architecture import PsaConfig
+from vehreid.methods.vami.architecture import VamiConfig
 from vehreid.methods.vami.networks.attention import AttentiveModel
 from vehreid.methods.vami.networks.fnet import SingleViewModel
 from vehreid.methods.vami.networks.multi_view import MultiViewModel
 from vehreid.methods.vami.networks.real_views import RealViewsModel
-from vehreid.models.architecture import PsaConfig, VamiConfig
 from vehreid.models.embedder import Embedder
 
 SIZE = (48, 32)

@@ -59,7 +59,7 @@ def network(ablation):
 def silent_stage(*overrides):
     stage, data = set_up_stage(*overrides)
     logged = {}
-    stage.log_means, stage.log_accuracies = logged.update, lambda *_: None
+    stage.log_losses, stage.log_accuracies = logged.update, lambda *_: None
     return stage, first_batch(data), logged
 
 

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from tests.jobs import make_job
-from vehreid.methods.psa.losses import triplet_loss
 from vehreid.methods.psa.network import PsaModel, pyramid_pool, spatial_attention
+from vehreid.models.triplet import triplet_loss
 
 
 @pytest.fixture(autouse=True)

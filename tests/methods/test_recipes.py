@@ -21,8 +21,9 @@ def test_the_control_has_all_that_multi_view_gives_its_f_net(size):
         make_job(f"experiment={name}_view", f"size={size}") for name in ("multi", "single")
     )
     assert ours.model.fnet == control.model.fnet
-    assert ours.stages.fnet.model_copy(update={"epochs": control.stages.fnet.epochs}) == (
-        control.stages.fnet
+    assert (
+        ours.stages["fnet"].model_copy(update={"epochs": control.stages["fnet"].epochs})
+        == (control.stages["fnet"])
     )
 
 

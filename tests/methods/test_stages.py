@@ -6,9 +6,9 @@ import pytest
 import torch
 from pytorch_lightning import Callback
 
-from tests.jobs import STAGES, first_batch, make_job, make_runner, set_up_stage
-from vehreid.training.fit import make_trainer, synchronise_batch_norms
-from vehreid.training.stage import lr_factor
+from tests.jobs import STAGES, VAMI_STAGES, first_batch, make_job, make_runner, set_up_stage
+from vehreid.training.optimizers import lr_factor
+from vehreid.training.trainer import make_trainer, synchronise_batch_norms
 
 D_SIDE = {"discriminator", "heads", "real_fake_head"}
 CHANGES = {
@@ -19,6 +19,7 @@ CHANGES = {
     "contrastive": {"attention", "generator", *D_SIDE},
     "psa": {"backbone", "reduce_whole", "reduce_regions", "norm_whole", "norm_regions"}
     | {"whole_head", "region_heads"},
+    "baseline": {"backbone", "neck", "classifier"},
 }
 
 
@@ -51,7 +52,7 @@ def test_a_stage_changes_its_own_networks_and_no_others(name, precision):
 
 @pytest.mark.parametrize("chain", ["contrastive", "psa"])
 def test_every_stage_takes_optimiser_steps_at_the_papers_size(chain):
-    stages = [name for name in STAGES if (name == "psa") == (chain == "psa")]
+    stages = VAMI_STAGES if chain == "contrastive" else [chain]
     runner = make_runner(
         f"stage={chain}",
         "size=paper",
@@ -65,12 +66,11 @@ def test_every_stage_takes_optimiser_steps_at_the_papers_size(chain):
         assert_trains_what_it_should(stage, data, steps=2 if stage.automatic_optimization else 4)
         if step.name == "fnet":
             stage.model.fnet.view_centres.normal_()
-        runner.weights |= stage.trained_weights()
+        runner.weights[step.name] = stage.trained_weights()
 
 
 def test_only_generated_features_set_the_statistics_of_d():
     stage, data = set_up_stage("stage=adversarial")
-    stage.log_means = stage.log_accuracies = lambda *_, **__: None
     batch, alone = first_batch(data), copy.deepcopy(stage.model.discriminator)
     real, fake = torch.randn(2, len(batch.rows), 8, 4, 4)
     stage.discriminator_loss(real, fake, batch)
@@ -105,7 +105,6 @@ def test_synchronising_batch_norms_keeps_the_network_and_its_modes(job):
 
 def test_d_can_learn_to_tell_real_from_generated():
     stage, data = set_up_stage("stage=adversarial", "stage.attribute_weight=0")
-    stage.log_means = stage.log_accuracies = lambda *_, **__: None
     batch, optimizer = first_batch(data), torch.optim.Adam(stage.parameters(), lr=0.03)
     real, fake = torch.randn(2, len(batch.rows), 8, 4, 4)
     for _ in range(60):
@@ -147,7 +146,7 @@ def test_no_label_reaches_the_embedding(name):
 def test_psa_loss_is_identity_plus_triplet_plus_every_region():
     stage, data = set_up_stage("stage=psa")
     logged, batch = {}, first_batch(data)
-    stage.log_means, stage.log_accuracies = logged.update, lambda *_: None
+    stage.log_losses, stage.log_accuracies = logged.update, lambda *_: None
     loss = stage.training_step(batch)
 
     features = stage.model.describe(batch.inputs)
@@ -162,7 +161,7 @@ def test_psa_loss_is_identity_plus_triplet_plus_every_region():
 
 
 def test_schedules():
-    paper = make_job("stage=psa", "size=paper").stages.psa
+    paper = make_job("stage=psa", "size=paper").stages["psa"]
     assert [lr_factor(paper, epoch / 60) for epoch in (3, 6, 39.9, 40)] == pytest.approx(
         [0.5, 1, 1, 0.1]
     )

@@ -8,13 +8,13 @@ import pytest
 import torch
 
 from tests.jobs import make_job
+from vehreid.methods.vami.architecture import AttentionConfig
 from vehreid.methods.vami.networks.attention import ViewpointAttention
 from vehreid.methods.vami.networks.centres import central_features
 from vehreid.methods.vami.networks.multi_view import MultiViewModel
 from vehreid.methods.vami.networks.objectives import OBJECTIVES, Judged
 from vehreid.methods.vami.networks.pair_loss import pair_loss
 from vehreid.methods.vami.networks.real_views import real_generator
-from vehreid.models.architecture import AttentionConfig
 from vehreid.models.heads import classification_loss
 from vehreid.viewpoints import FACES_SHARED, VIEWPOINTS
 

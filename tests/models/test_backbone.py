@@ -11,7 +11,7 @@ from tests.inference.tiny import blotches
 from tests.jobs import make_job, metrics, set_up_stage
 from vehreid.errors import InputError
 from vehreid.models.architecture import BackboneConfig
-from vehreid.models.backbone import Backbone, standardise, starting_weights
+from vehreid.models.backbone import Backbone, standardise
 
 SWIN = "swin_tiny_patch4_window7_224"
 
@@ -90,7 +90,7 @@ def test_pretrained_weights_come_from_the_file_and_have_their_own_rate(name, tmp
     for key, value in backbone.network.state_dict().items():
         assert torch.equal(value, weights[key])
     slow, rest = stage.configure_optimizers().param_groups
-    assert (slow["peak_lr"], rest["peak_lr"]) == (1e-6, stage.settings.lr)
+    assert (slow["lr"], rest["lr"]) == (1e-6, stage.settings.lr)
     assert set(slow["params"]) == set(backbone.parameters())
     assert set(rest["params"]) == set(stage.parameters()) - set(backbone.parameters())
 
@@ -99,7 +99,7 @@ def test_weights_that_do_not_fit_are_refused(tmp_path):
     save_file({"other": torch.ones(1)}, tmp_path / "w.safetensors")
     model = make_job("stage=psa", f"model.backbone.file={tmp_path / 'w.safetensors'}").model
     with pytest.raises(InputError, match="did not load"):
-        starting_weights(model.backbone, model.image_size)
+        Backbone(model.backbone, model.image_size).starting_weights()
 
 
 @pytest.mark.parametrize("job", ["stage=contrastive", "stage=psa model.stripes=3"])

@@ -9,9 +9,10 @@ from pytorch_lightning import Callback
 
 from tests.jobs import STAGES, make_runner, set_up_stage
 from vehreid.distributed import rank
+from vehreid.inference.evaluation import EvaluationConfig
 from vehreid.training.callbacks.retrieval import RetrievalScores
-from vehreid.training.fit import make_trainer
 from vehreid.training.launch.ranks import Rank
+from vehreid.training.trainer import make_trainer
 
 CPU = torch.device("cpu")
 JOBS = [
@@ -37,6 +38,10 @@ class Gradients(Callback):
         self.found |= {n: p.grad.clone() for n, p in stage.named_parameters() if p.grad is not None}
 
 
+def scoring(holder):
+    return RetrievalScores(holder.table, EvaluationConfig(), to_loggers=False)
+
+
 def fit(job, callbacks, batches, *overrides):
     stage, data = set_up_stage(*job.split(), "stage.epochs=1", *overrides)
     # Unknown labels, spread unevenly over the ranks.
@@ -57,7 +62,7 @@ def scores(prime_sized):
     runner = make_runner(*prime_sized)
     for step in runner.steps.values():
         runner.obtain(step, lambda _: None)
-    callback = RetrievalScores(runner.table)
+    callback = scoring(runner)
     _, data = runner.set_up(step)
     stage = runner.finished(step.name)
     for buffer in stage.model.discriminator.buffers():
@@ -69,9 +74,7 @@ def scores(prime_sized):
 def probe(*prime_sized):
     return {
         "gradients": {job: gradients(job) for job in JOBS},
-        "weights": {
-            job: fit(job, lambda d: [RetrievalScores(d.table)], 3).state_dict() for job in JOBS
-        },
+        "weights": {job: fit(job, lambda d: [scoring(d)], 3).state_dict() for job in JOBS},
         "scores": scores(prime_sized),
     }
 

@@ -32,7 +32,7 @@ def test_tilting_is_pillows_perspective_transform():
 
 
 def test_a_colour_changes_by_a_quarter_of_jitter_and_by_cast():
-    settings = make_job("stage=psa", "stage.jitter=0.4", "stage.cast=0.2").stages.psa
+    settings = make_job("stage=psa", "stage.jitter=0.4", "stage.cast=0.2").stages["psa"]
     lit = augment(IMAGES, torch.zeros(2, DRAWS), settings)
     torch.testing.assert_close(lit, IMAGES * math.exp(-0.4 - 0.1 - 0.2))
 

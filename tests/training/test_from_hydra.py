@@ -2,7 +2,7 @@ from hydra import compose, initialize_config_module
 from hydra.core.hydra_config import HydraConfig
 from hydra.utils import instantiate
 
-from vehreid.training.from_hydra import current_sweep
+from vehreid.training.entry.sweeps import current_sweep
 
 
 def test_a_sweeper_that_saves_nothing_still_gives_names_and_groups(tmp_path, monkeypatch):

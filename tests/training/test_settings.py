@@ -2,18 +2,16 @@
 
 import pytest
 
-from tests.jobs import STAGES, make_config, make_job, make_runner, run_command
+from tests.jobs import STAGES, make_job, make_runner, run_command
 from vehreid.errors import InputError
 from vehreid.inference.evaluation import EvaluationConfig
 
 
 @pytest.mark.parametrize("name", STAGES)
 def test_stage_is_another_spelling_of_its_entry_in_stages(name):
-    config = make_config(f"stage={name}")
-    assert set(config.stage) == {"name", *config.stages[name]}
     short = make_job(f"stage={name}", "stage.epochs=7")
     assert short == make_job(f"stage={name}", f"stages.{name}.epochs=7")
-    assert getattr(short.stages, name).epochs == 7
+    assert short.stages[name].epochs == 7
 
 
 def test_the_papers_schedules():

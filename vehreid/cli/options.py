@@ -10,6 +10,14 @@ from typer import Argument, Option
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A job's model.safetensors.")]
 Device = Annotated[str | None, Option(help="cpu, cuda or cuda:N. By default a GPU, if any.")]
+Trust = Annotated[
+    list[str] | None,
+    Option(
+        "--trust",
+        metavar="MODULE",
+        help="Your own module that the model is built from, and that may be imported. Repeatable.",
+    ),
+]
 CacheDir = Annotated[
     Path,
     Option(

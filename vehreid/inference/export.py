@@ -12,7 +12,7 @@ import torch
 from vehreid.errors import InputError
 from vehreid.files import replacing
 from vehreid.inference.header import METADATA_KEY
-from vehreid.inference.model import Model, PathLike
+from vehreid.inference.model import Model, PathLike, Trust
 from vehreid.inference.onnx_model import INPUT, OUTPUT, OnnxModel, seal
 from vehreid.inference.torch_model import TorchModel
 
@@ -22,12 +22,12 @@ CHECKED_BATCHES = (1, 5)
 TOLERANCE = 1e-3  # as a distance between unit vectors
 
 
-def export(model: PathLike, output: PathLike) -> float:
+def export(model: PathLike, output: PathLike, trust: Trust = ()) -> float:
     """Returns the largest distance found between the export's embeddings and PyTorch's."""
     source, target = Path(model).expanduser(), Path(output).expanduser()
     if source.suffix.lower() == OnnxModel.suffix or target.suffix.lower() != OnnxModel.suffix:
         raise InputError("Export takes a model file, and then a name that ends in .onnx.")
-    original = TorchModel(source, "cpu", exact=True)
+    original = TorchModel(source, "cpu", exact=True, trust=trust)
     try:
         content = _to_onnx(original)
     except (torch.onnx.OnnxExporterError, ModuleNotFoundError) as error:

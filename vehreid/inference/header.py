@@ -7,9 +7,9 @@ from typing import Literal
 from vehreid.config import Config, parse
 from vehreid.errors import InputError
 from vehreid.inference.trained_on import NOTHING, TrainedOn
-from vehreid.models.architecture import Architecture
+from vehreid.models.catalogue import ArchitectureInFile
 
-FORMAT_VERSION = 2  # 1 lacks some settings of the backbone, and reads with their defaults
+FORMAT_VERSION = 3  # earlier ones lack some settings, and read with their defaults
 METADATA_KEY = "vehreid"
 
 
@@ -24,7 +24,7 @@ class Preprocessing(Config):
 class Header(Config):
     format_version: int = FORMAT_VERSION
     kind: str
-    model: Architecture
+    model: ArchitectureInFile
     preprocessing: Preprocessing = Preprocessing()
     distance: Literal["euclidean"] = "euclidean"
     trained_on: TrainedOn = NOTHING
@@ -32,7 +32,7 @@ class Header(Config):
 
     def to_json(self) -> str:
         # Where the pretrained weights lay is the trainer's business, and no use to anyone else.
-        return self.model_dump_json(exclude={"model": {"backbone": {"file"}}})
+        return self.model_dump_json(exclude={"model": {"backbone": {"file", "checkpointing"}}})
 
 
 def parse_header(text: str, path: Path) -> Header:

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import ClassVar
@@ -18,6 +18,7 @@ from vehreid.models.architecture import Architecture
 
 PathLike = str | os.PathLike[str]
 Array = NDArray[np.float32]
+Trust = str | Iterable[str]  # modules or packages whose code a model file may be built from
 
 BATCH_SIZE = 64
 
@@ -63,11 +64,14 @@ class Model(ABC):
         return np.concatenate(results)
 
 
-def load(path: PathLike, device: str | None = None, exact: bool = False) -> Model:
+def load(
+    path: PathLike, device: str | None = None, exact: bool = False, trust: Trust = ()
+) -> Model:
     """Open a model file or its ONNX export.
 
     A model file runs on a GPU if there is one, and in bf16 where that is faster, unless it is
-    to be `exact`. An export always is.
+    to be `exact`. An export always is. A model file that is built from the user's own code
+    opens only if `trust` names its modules.
     """
     file = Path(path).expanduser()
     if file.is_dir():
@@ -80,4 +84,4 @@ def load(path: PathLike, device: str | None = None, exact: bool = False) -> Mode
         return OnnxModel(file, device)
     from vehreid.inference.torch_model import TorchModel
 
-    return TorchModel(file, device, exact)
+    return TorchModel(file, device, exact, trust)

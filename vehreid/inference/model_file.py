@@ -17,13 +17,15 @@ from vehreid.errors import InputError
 from vehreid.inference.header import METADATA_KEY, Header, parse_header, refusal
 from vehreid.inference.trained_on import NOTHING, TrainedOn
 from vehreid.models.architecture import Architecture
+from vehreid.models.catalogue import kind_of
 from vehreid.models.embedder import Embedder
 
 
 def write_model(
     path: Path, network: Embedder, architecture: Architecture, trained_on: TrainedOn = NOTHING
 ) -> None:
-    header = Header(kind=network.kind, model=architecture, trained_on=trained_on)
+    kind = kind_of(type(network), architecture)
+    header = Header(kind=kind, model=architecture, trained_on=trained_on)
     weights = network.state_dict()
     digest = _digest(header.to_json(), weights)
     write_tensors(path, weights, header.model_copy(update={"digest": digest}).to_json())

@@ -1,6 +1,6 @@
 """A model file, run by PyTorch."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -11,32 +11,26 @@ from torch import Tensor
 from vehreid.devices import full_precision, has_bf16, usable_device
 from vehreid.errors import InputError
 from vehreid.inference.batches import Images, Pixels
-from vehreid.inference.header import Header, refusal
-from vehreid.inference.model import BATCH_SIZE, Array, Model
-from vehreid.inference.model_file import read_model
+from vehreid.inference.header import parse_header, refusal
+from vehreid.inference.model import BATCH_SIZE, Array, Model, Trust
+from vehreid.inference.model_file import read_header, read_model
+from vehreid.inference.restoring import modules_of, restore
 from vehreid.memory import images_at_once
-from vehreid.methods.vami.networks.attention import AttentiveModel
-from vehreid.methods.vami.networks.fnet import SingleViewModel
-from vehreid.methods.vami.networks.multi_view import MultiViewModel
-from vehreid.methods.vami.networks.real_views import RealViewsModel
-from vehreid.models.architecture import VamiConfig
-from vehreid.models.embedder import Embedder, to_images
+from vehreid.models.embedder import to_images
 
 WEIGHTS_WORTH_16_BITS = 2_000_000  # a smaller network mostly waits for its images
-
-_VAMI_KINDS = {
-    model.kind: model for model in (SingleViewModel, AttentiveModel, RealViewsModel, MultiViewModel)
-}
 
 
 class TorchModel(Model):
     suffix = ".safetensors"
 
-    def __init__(self, path: Path, device: str | None = None, exact: bool = False) -> None:
+    def __init__(
+        self, path: Path, device: str | None = None, exact: bool = False, trust: Trust = ()
+    ) -> None:
         self.path = path.absolute()
         self.header, weights = read_model(path)
         try:
-            network = _restore(self.header, weights)
+            network = restore(self.header, weights, trust)
         except InputError as error:
             raise refusal(path, error) from None
         self.device = usable_device(device)
@@ -50,10 +44,10 @@ class TorchModel(Model):
         return self._run(self.network.embed_with_mirror if mirror else self.network, pixels)
 
     def viewpoints(self, images: Images, batch_size: int = BATCH_SIZE) -> list[str]:
-        if not isinstance(self.architecture, VamiConfig):
-            raise InputError("Only VAMI's models predict viewpoints, and this one is PSA.")
-        logits = self.apply(lambda batch: self.network.fnet(batch).view_logits, images, batch_size)
-        return [self.architecture.views[view] for view in logits.argmax(axis=1)]
+        if not self.network.views:
+            raise InputError(f"A {self.header.kind} model predicts no viewpoints, as VAMI does.")
+        logits = self.apply(self.network.view_logits, images, batch_size)
+        return [self.network.views[view] for view in logits.argmax(axis=1)]
 
     def attention_maps(self, images: Images, batch_size: int = BATCH_SIZE) -> Array:
         return self.apply(self.network.attention_maps, images, batch_size)
@@ -76,28 +70,6 @@ class TorchModel(Model):
             return torch.cat([function(part).float() for part in parts]).cpu().numpy()
 
 
-def _restore(header: Header, weights: Mapping[str, Tensor]) -> Embedder:
-    # Without memory, so that a header's sizes cost nothing until the weights bear them out.
-    with torch.device("meta"):
-        network = _build(header)
-    wanted, found = _layout(network.state_dict()), _layout(weights)
-    if odd := wanted ^ found:
-        raise InputError(f"it does not hold the weights that its header says, as at {min(odd)[0]}")
-    if any(name not in weights for name, _ in network.named_buffers()):
-        network = _build(header)  # some timm networks compute buffers and never save them
-    network.load_state_dict(weights, assign=True)
-    return network
-
-
-def _layout(weights: Mapping[str, Tensor]) -> set[tuple[str, tuple[int, ...], str]]:
-    return {(name, tuple(tensor.shape), str(tensor.dtype)) for name, tensor in weights.items()}
-
-
-def _build(header: Header) -> Embedder:
-    if not isinstance(header.model, VamiConfig):
-        from vehreid.methods.psa.network import PsaModel  # timm takes seconds to import
-
-        return PsaModel(header.model)
-    if header.kind not in _VAMI_KINDS:
-        raise InputError(f"this version of vehreid knows no model of kind {header.kind!r}")
-    return _VAMI_KINDS[header.kind](header.model)
+def load_own(path: Path, device: str | None = None) -> TorchModel:
+    """The model that the caller has just trained, whose code it has therefore run already."""
+    return TorchModel(path, device, trust=modules_of(parse_header(read_header(path), path)))

@@ -2,26 +2,29 @@
 
 from typing import Any
 
-import timm
 import torch
-from timm.models._features import FeatureGetterNet
 from torch import Tensor, nn
 
 from vehreid.errors import InputError
+from vehreid.fingerprint import incidental
 from vehreid.models.architecture import BackboneConfig
+from vehreid.models.embedder import on_blank_images
 
 Size = tuple[int, int]
 
 
 class Backbone(nn.Module):
-    """Images from 0 to 1 -> (B, channels, rows, columns)."""
+    """Images from 0 to 1 -> (B, channels, rows, columns).
+
+    It is built with random weights. Training loads the pretrained ones, where they are needed.
+    """
 
     mean: Tensor
     std: Tensor
 
     def __init__(self, config: BackboneConfig, image_size: Size, pretrained: bool = False) -> None:
         super().__init__()
-        self.instance_norm = config.instance_norm
+        self.config, self.image_size = config, image_size
         self.network, facts = _create(config, image_size, pretrained)
         (last,) = self.network.feature_info.out_indices
         levels = self.network.feature_info.info
@@ -29,13 +32,44 @@ class Backbone(nn.Module):
         self.channels_come_last = getattr(self.network, "output_fmt", None) == "NHWC"
         if config.last_stride == 1 and levels[last]["reduction"] > levels[last - 1]["reduction"]:
             _remove_strides(_layers_after(self.network, levels[last - 1]["module"]), config.name)
+        if config.checkpointing:
+            self.network.set_grad_checkpointing()
         for name in ("mean", "std"):
             self.register_buffer(name, torch.tensor(facts[name])[:, None, None])
 
     def forward(self, images: Tensor) -> Tensor:
-        inputs = standardise(images) if self.instance_norm else (images - self.mean) / self.std
+        inputs = (
+            standardise(images) if self.config.instance_norm else (images - self.mean) / self.std
+        )
         maps = self.network(inputs)[-1]
         return maps.permute(0, 3, 1, 2) if self.channels_come_last else maps
+
+    @incidental  # what it returns is in the key
+    def starting_weights(self, wanted: bool = True) -> dict[str, Tensor]:
+        """The pretrained weights, if any are named and `wanted`, of a backbone seen to run."""
+        config, size = self.config, self.image_size
+        pretrained = wanted and (config.pretrained or config.file is not None)
+        backbone = Backbone(config, size, pretrained)
+        try:
+            maps = on_blank_images(backbone, size)
+        except Exception as error:  # each network has its own way to refuse a size
+            raise InputError(
+                f"{config.name} does not run at model.image_size={list(size)} with "
+                f"model.backbone.last_stride={config.last_stride}: {error}"
+            ) from error
+        self.check_maps(maps)
+        if not pretrained:
+            return {}
+        # timm leaves a missing weight random, with no error. It then differs between two loads.
+        weights, again = backbone.state_dict(), Backbone(config, size, True).state_dict()
+        for name, value in weights.items():
+            if not torch.equal(value, again[name]):
+                raise InputError(f"The weights of {config.name} did not load: {name} is missing.")
+        return weights
+
+    @incidental
+    def check_maps(self, maps: Tensor) -> None:
+        """A subclass can refuse maps that its model cannot use, before any training."""
 
 
 def _layers_after(network: nn.Module, level: str) -> list[nn.Module]:
@@ -61,35 +95,10 @@ def standardise(images: Tensor) -> Tensor:
     return centred * (centred.square().mean(dim=(2, 3), keepdim=True) + 1e-3).rsqrt()
 
 
-def starting_weights(config: BackboneConfig, image_size: Size, rows: int = 1) -> dict[str, Tensor]:
-    """The pretrained weights, if any, of a backbone that is seen to give a map of `rows` rows."""
-    pretrained = config.pretrained or config.file is not None
-    backbone = Backbone(config, image_size, pretrained).eval()
-    try:
-        with torch.no_grad():
-            maps = backbone(torch.zeros(1, 3, *image_size))
-    except Exception as error:  # each network has its own way to refuse a size
-        raise InputError(
-            f"{config.name} does not run at model.image_size={list(image_size)} with "
-            f"model.backbone.last_stride={config.last_stride}: {error}"
-        ) from error
-    if maps.shape[2] < rows:
-        raise InputError(
-            f"At model.image_size={list(image_size)}, the map of {config.name} has "
-            f"{maps.shape[2]} rows, too few for model.stripes={rows}."
-        )
-    if not pretrained:
-        return {}
-    # timm leaves a missing weight random, with no error. It then differs between two loads.
-    weights, again = backbone.state_dict(), Backbone(config, image_size, True).state_dict()
-    for name, value in weights.items():
-        if not torch.equal(value, again[name]):
-            raise InputError(f"The weights of {config.name} did not load: {name} is missing.")
-    return weights
-
-
 def _create(config: BackboneConfig, size: Size, pretrained: bool) -> tuple[Any, dict[str, Any]]:
     """The network, and timm's facts about its weights."""
+    import timm  # which takes seconds, and not every model has a backbone
+
     options: dict[str, Any] = {"pretrained": pretrained}
     if pretrained and config.file:
         options["pretrained_cfg_overlay"] = {"file": str(config.file.expanduser())}
@@ -97,9 +106,9 @@ def _create(config: BackboneConfig, size: Size, pretrained: bool) -> tuple[Any, 
         facts = timm.get_pretrained_cfg(config.name)
         if facts and facts.fixed_input_size:
             options["img_size"] = size  # timm resamples the position embeddings to suit
-        if config.depth is None and _ends_in_norm(config.name):
+        if config.depth is None and (wrapper := _wrapper_with_norm(config.name)):
             whole: Any = timm.create_model(config.name, **options)
-            return FeatureGetterNet(whole, (-1,), norm=True), whole.pretrained_cfg
+            return wrapper(whole, (-1,), norm=True), whole.pretrained_cfg
         level = -1 if config.depth is None else config.depth - 1
         network: Any = timm.create_model(
             config.name, features_only=True, out_indices=(level,), **options
@@ -118,8 +127,14 @@ def _create(config: BackboneConfig, size: Size, pretrained: bool) -> tuple[Any, 
         ) from error
 
 
-def _ends_in_norm(name: str) -> bool:
-    """As most transformers do. timm's `features_only` would leave that normalisation out."""
+def _wrapper_with_norm(name: str) -> type | None:
+    """The class in which timm wraps a network that ends in a normalisation, as transformers do.
+
+    `features_only` leaves that normalisation out, and timm does not export the class.
+    """
+    import timm
+
     with torch.device("meta"):
         network = timm.create_model(name, features_only=True)
-    return isinstance(network, FeatureGetterNet) and hasattr(network.model, "norm")
+    can_normalise = hasattr(getattr(network, "model", None), "norm") and "norm" in vars(network)
+    return type(network) if can_normalise else None

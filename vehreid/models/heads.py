@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import torch
 from torch import Tensor, nn
 
 from vehreid.distributed import whole_batch
@@ -28,3 +29,11 @@ def classification_loss(logits: Tensor, labels: Tensor, smoothing: float = 0.0) 
     )
     known = whole_batch(labels) != UNKNOWN
     return losses.mean() * len(known) / known.sum().clamp(min=1)
+
+
+def attribute_loss(
+    logits: Mapping[str, Tensor], labels: Mapping[str, Tensor], smoothing: float = 0.0
+) -> Tensor:
+    """The sum of each attribute's `classification_loss`."""
+    losses = [classification_loss(logits[name], labels[name], smoothing) for name in logits]
+    return torch.stack(losses).sum()

@@ -10,7 +10,7 @@ from vehreid.data.records import Dataset, Records
 from vehreid.errors import InputError
 from vehreid.inference.evaluation import require_scorable
 from vehreid.inference.model import Model
-from vehreid.models.architecture import VamiConfig
+from vehreid.inference.torch_model import TorchModel
 from vehreid.report import charts, sampling
 from vehreid.report.finished_job import FinishedJob
 from vehreid.report.pictures import heated, thumbnail
@@ -46,6 +46,7 @@ class Findings:
 
 
 def examine(job: FinishedJob, model: Model, test_set: Dataset, max_images: int) -> Findings:
+    assert isinstance(model, TorchModel)
     sample = sampling.within_budget(test_set, max_images)
     try:
         require_scorable(sample, job.evaluation)
@@ -78,11 +79,13 @@ def examine(job: FinishedJob, model: Model, test_set: Dataset, max_images: int) 
     )
 
 
-def _attention(model: Model, records: Records) -> list[Attention]:
+def _attention(model: TorchModel, records: Records) -> list[Attention]:
     maps = model.attention_maps(records.path.tolist())
     if not maps.size:
         return []
-    views = model.architecture.views if isinstance(model.architecture, VamiConfig) else ("",)
+    views = model.network.views
+    if len(views) != maps.shape[1]:
+        views = ("",) if maps.shape[1] == 1 else tuple(map(str, range(1, maps.shape[1] + 1)))
     shown = []
     for row, own_maps in enumerate(maps):
         plain = thumbnail(records.path[row], THUMBNAIL_SIDE)

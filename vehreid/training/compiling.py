@@ -3,17 +3,19 @@
 from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, Literal
+from typing import Literal
 
 import torch
 
 from vehreid.distributed import world_size
+from vehreid.fingerprint import incidental
 from vehreid.training.stage import Stage
 
 # Compiling takes about a minute, and is taken to save a few milliseconds a step on a GPU.
 WORTHWHILE_STEPS = 20_000
 
 
+@incidental
 def worth_compiling(choice: bool | Literal["auto"], device: torch.device, steps: int) -> bool:
     if choice != "auto":
         return choice
@@ -22,7 +24,8 @@ def worth_compiling(choice: bool | Literal["auto"], device: torch.device, steps:
     return suited and steps >= WORTHWHILE_STEPS
 
 
-def compile_networks(stage: Stage[Any]) -> None:
+@incidental
+def compile_networks(stage: Stage) -> None:
     """In place, so that the weights keep their names."""
     torch.compiler.reset()  # earlier stages and jobs would use up the allowance of variants
     # What does not compile runs as written. For that, the backward pass has to be tried up front.

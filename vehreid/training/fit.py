@@ -1,121 +1,87 @@
 """Training one stage with Lightning."""
 
-import logging
-import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import torch
-from pytorch_lightning import Callback, Trainer
-from pytorch_lightning.plugins.environments import LightningEnvironment
-from pytorch_lightning.strategies import DDPStrategy
-from pytorch_lightning.utilities.warnings import PossibleUserWarning
+from pytorch_lightning import Callback
 
-from vehreid.distributed import rank, world_size
+from vehreid.errors import InputError
+from vehreid.inference.evaluation import EvaluationConfig
+from vehreid.training.callbacks.clipping import Clipping
 from vehreid.training.callbacks.divergence import StopOnDivergence
 from vehreid.training.callbacks.history import History
-from vehreid.training.callbacks.resuming import Resumable
-from vehreid.training.callbacks.retrieval import RetrievalScores, Row
-from vehreid.training.chain.checkpoints import AtomicCheckpoints
+from vehreid.training.callbacks.rates import PlannedRates, ScheduledRates
+from vehreid.training.callbacks.resuming import EpochSeeds, Resumable
+from vehreid.training.callbacks.retrieval import RetrievalScores
+from vehreid.training.callbacks.step_log import StepLog
+from vehreid.training.chain.link import Row, Trained
 from vehreid.training.loading.datamodule import StageBatches
 from vehreid.training.stage import Stage
+from vehreid.training.trainer import make_trainer, quiet_lightning
+
+LOG_EVERY = 50  # steps, or once an epoch if that is shorter
 
 
 @dataclass(frozen=True)
-class Fitted:
-    epochs: list[Row]
-    kept: Row
+class Controls:
+    """What a job adds to a stage's own settings."""
+
+    evaluation: EvaluationConfig
+    precision: str
+    arguments: dict[str, Any] = field(default_factory=dict)  # of the Trainer
+    callbacks: Sequence[Callback] = ()
+    report: Callable[[list[Row]], None] | None = None  # gets the history after each epoch
 
 
-class StartedElsewhere(LightningEnvironment):
-    """The ranks exist already. Lightning sees each as a machine with one device."""
+def stage_callbacks(data: StageBatches, controls: Controls) -> tuple[list[Callback], History]:
+    """All that a Trainer needs in order to train and score a stage, in the order to run them."""
+    settings, arguments = data.stage.settings, controls.arguments
+    retrieval = RetrievalScores(data.table, controls.evaluation, to_loggers=not controls.report)
+    history = History(retrieval, controls.report)
+    steps = _steps_per_epoch(data, controls)
+    callbacks = [
+        EpochSeeds(data.seed),
+        StopOnDivergence(),
+        retrieval,
+        history,
+        StepLog(),  # it sees each step's rate before a scheduler moves it on
+        ScheduledRates(settings, steps, history) if settings.scheduler else PlannedRates(settings),
+        Clipping(arguments.get("gradient_clip_val"), arguments.get("gradient_clip_algorithm")),
+        *controls.callbacks,
+    ]
+    return callbacks, history
 
-    @property
-    def creates_processes_externally(self) -> bool:
-        return True
 
-    def local_rank(self) -> int:
-        return 0
-
-    def node_rank(self) -> int:
-        return rank()
-
-    def teardown(self) -> None:
-        """The process group lives on, for the next stage."""
-
-
-def fit(
-    stage: Stage[Any],
-    data: StageBatches,
-    precision: Any,
-    checkpoint: Path,
-    report: Callable[[list[Row]], None],
-    progress: Callback,
-) -> Fitted:
+def fit(stage: Stage, data: StageBatches, controls: Controls, checkpoint: Path) -> Trained:
     """Train, from `checkpoint` if it exists, and leave `stage` with the weights to keep."""
-    retrieval = RetrievalScores(data.table)
-    history = History(retrieval, report)
-    # In this order, the checkpoint holds the history of its own epoch.
-    callbacks = [StopOnDivergence(), retrieval, history, Resumable(checkpoint, data.seed), progress]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", PossibleUserWarning)  # such as frozen networks in eval mode
-        warnings.filterwarnings("ignore", ".*LeafSpec")  # Lightning's own use of PyTorch
-        warnings.filterwarnings("ignore", "`broadcast_buffers`")  # older PyTorch has no other name
-        trainer = make_trainer(stage, data.device, precision, callbacks)
+    callbacks, history = stage_callbacks(data, controls)
+    arguments = {"log_every_n_steps": min(LOG_EVERY, _steps_per_epoch(data, controls))}
+    with quiet_lightning():
+        trainer = make_trainer(
+            stage,
+            data.device,
+            controls.precision,
+            [*callbacks, Resumable(checkpoint)],
+            **arguments | controls.arguments,
+        )
         trainer.fit(stage, datamodule=data, ckpt_path=checkpoint if checkpoint.exists() else None)
 
-    if history.best:
-        torch.nn.ModuleDict(stage.trained_networks()).load_state_dict(history.best_weights)
+    if not history.rows:
+        raise InputError(f"With these trainer settings, the {stage.name} stage took no step.")
+    kept = history.choose(stage)
     stage.to(data.device).eval()
     stage.conclude(partial(data.collect, data.table.train, description="Finishing"))
-    return Fitted(history.rows, history.best or history.rows[-1])
+    notes = {
+        "losses": history.losses,
+        "protocol": controls.evaluation.protocol_for(data.table.dataset),
+        "val_by_vehicle": history.by_vehicle.get(kept["epoch"]),
+    }
+    return Trained(stage.trained_weights(), history.rows, kept, notes)
 
 
-def synchronise_batch_norms(stage: Stage[Any]) -> None:
-    # PyTorch's converter, which Lightning uses, drops the activations that timm fuses into norms.
-    from timm.layers import convert_sync_batchnorm
-
-    convert_sync_batchnorm(stage)
-    stage.train()
-
-
-def make_trainer(
-    stage: Stage[Any], device: torch.device, precision: Any, callbacks: list[Callback]
-) -> Trainer:
-    for library in ("pytorch_lightning", "lightning_fabric"):
-        logging.getLogger(library).setLevel(logging.WARNING)
-    on_gpu, several = device.type == "cuda", world_size() > 1
-    if on_gpu and several:
-        synchronise_batch_norms(stage)
-    ddp = partial(
-        DDPStrategy,
-        # With two optimisers, each backward pass reaches only one side.
-        find_unused_parameters=not stage.automatic_optimization,
-        static_graph=stage.automatic_optimization,  # which allows for a backbone's idle weights
-        gradient_as_bucket_view=stage.automatic_optimization,
-        broadcast_buffers=False,
-    )
-    trainer = Trainer(
-        accelerator=device.type,
-        devices=[device.index] if on_gpu else 1,
-        num_nodes=world_size(),
-        strategy=ddp() if several else "auto",
-        precision=precision,
-        benchmark=on_gpu,
-        plugins=[StartedElsewhere(), AtomicCheckpoints()],
-        callbacks=callbacks,
-        max_epochs=stage.settings.epochs,
-        check_val_every_n_epoch=stage.settings.score_every,
-        num_sanity_val_steps=0,
-        use_distributed_sampler=False,
-        logger=False,
-        enable_checkpointing=False,
-        enable_progress_bar=False,
-        enable_model_summary=False,
-    )
-    # Before each step, Lightning would wait for the GPU to pass on a signal that we handle.
-    vars(trainer.fit_loop.epoch_loop)["_broadcast_sigterm_tensor"] = lambda: None
-    return trainer
+def _steps_per_epoch(data: StageBatches, controls: Controls) -> int:
+    batches: int = controls.arguments.get("accumulate_grad_batches", 1)
+    return -(-len(data.train_dataloader()) // batches)

@@ -1,27 +1,50 @@
 """A job's settings, typed and checked."""
 
-from typing import Any, Self
+from collections.abc import Mapping
+from contextlib import suppress
+from importlib import import_module
+from typing import Annotated, Any
 
-from pydantic import (
-    NonNegativeInt,
-    field_validator,
-    model_validator,
-)
+from pydantic import BeforeValidator, NonNegativeInt, SerializeAsAny
 
-from vehreid.config import AbsolutePath, Config
+from vehreid.components import TARGET, locate_subclass
+from vehreid.config import AbsolutePath, Config, optional, suggestion
 from vehreid.data.readers import DatasetConfig
 from vehreid.data.synthetic import SyntheticConfig
 from vehreid.inference.evaluation import EvaluationConfig
-from vehreid.models.architecture import Architecture, VamiConfig
-from vehreid.training.launch.settings import HardwareConfig
-from vehreid.training.settings import StageName, Stages
+from vehreid.models.catalogue import ArchitectureInJob
+from vehreid.training.controls import CallbackConfig, TrainerConfig
+from vehreid.training.settings import Name, Names, StageSettings
 from vehreid.training.tracking.settings import LoggerConfig
 
-_TRAINED_PARTS = {
-    "attention": "attention",
-    "gr_pretrain": "discriminator",
-    "contrastive": "discriminator",
-}
+
+def settings_class(target: str) -> type[StageSettings]:
+    """That of a stage's class. A built-in one's is found without importing Lightning."""
+    *path, name = target.split(".")
+    if path[:2] == ["vehreid", "methods"] and path[2:]:
+        with suppress(ImportError, AttributeError):
+            module = import_module(".".join([*path[:3], "settings"]))
+            return getattr(module, f"{name.removesuffix('Stage')}Settings")
+    from vehreid.training.stage import Stage
+
+    return locate_subclass(target, f"stage.{TARGET}", Stage).settings_class()
+
+
+def _typed_settings(values: Any) -> Any:
+    if not isinstance(values, Mapping):
+        return values
+    if TARGET not in values:
+        raise ValueError(f"there is no such stage, and no {TARGET} names a class for it")
+    kind = settings_class(str(values[TARGET]))
+    known = [field.alias or name for name, field in kind.model_fields.items()]
+    for key in values:
+        if key not in known:
+            raise ValueError(f"there is no setting {key}. {suggestion(key, known)}")
+    return kind.model_validate(values)
+
+
+class FurtherDataset(DatasetConfig):
+    train: bool = True  # otherwise it is only scored
 
 
 class Sweep(Config):
@@ -34,54 +57,28 @@ class Sweep(Config):
 
 
 class Job(Config):
-    stage: StageName
-    stages: Stages
-    model: Architecture
+    stage: Name
+    stages: dict[Name, Annotated[SerializeAsAny[StageSettings], BeforeValidator(_typed_settings)]]
+    model: ArchitectureInJob
     size: str
     ablation: str | None
+    experiment: str | None = None
     dataset: DatasetConfig
+    datasets: dict[Name, FurtherDataset] = optional({})
     synthetic: SyntheticConfig
     evaluation: EvaluationConfig
-    trainer: HardwareConfig
+    trainer: TrainerConfig
+    callbacks: dict[Name, CallbackConfig] = optional({})
     logger: LoggerConfig
     seed: NonNegativeInt
-    retrain: tuple[StageName, ...]
-    keep: tuple[StageName, ...]
+    retrain: Names
+    keep: Names
+    dry_run: bool = optional(False)
     output_dir: AbsolutePath | None
     cache_dir: AbsolutePath
     sweep: Sweep | None = None
 
-    @field_validator("retrain", "keep", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value
-
-    @model_validator(mode="after")
-    def _stage_suits_model(self) -> Self:
-        if (self.stage == "psa") == isinstance(self.model, VamiConfig):
-            raise ValueError(f"stage={self.stage} does not train model={self.model.name}")
-        if part := self.lacking_for(self.stage):
-            raise ValueError(f"stage={self.stage} has nothing to train: model.{part} is null")
-        return self
-
-    @model_validator(mode="after")
-    def _objective_has_a_discriminator(self) -> Self:
-        if (stage := self.stages.adversarial) and self.lacking_for("gr_pretrain"):
-            chosen = stage.objective, stage.matching_weight, stage.attribute_weight
-            if chosen != ("feature_matching", 1, 1):
-                raise ValueError(
-                    "objective, matching_weight and attribute_weight need a discriminator, but "
-                    "model.discriminator is null"
-                )
-        return self
-
-    def lacking_for(self, stage: str) -> str | None:
-        """The part of the network that a stage exists to train, if this variant has none."""
-        part = _TRAINED_PARTS.get(stage)
-        return part if part and getattr(self.model, part, None) is None else None
-
     def resolved(self) -> dict[str, Any]:
-        """The settings as plain values."""
-        return self.model_dump(mode="json", exclude={"sweep"}) | {
-            "stages": self.stages.model_dump(mode="json", exclude_unset=True)
-        }
+        """The settings as plain values, which run the same job again."""
+        values = self.model_dump(mode="json", exclude={"sweep"})
+        return values | {"output_dir": None} if self.sweep else values  # which holds many jobs

@@ -19,6 +19,7 @@ from vehreid.training.job import Job
 from vehreid.training.job_writes import JobWrites, paths_in
 from vehreid.training.locks import job_lock
 
+DEBUG = "debug-"  # begins the key of a debug run, whose results any job may replace
 _OWNER = ".job-key"
 
 
@@ -86,7 +87,8 @@ class JobFolder:
         precious = (
             (MODEL, METRICS) if self._owner() else (MODEL, METRICS, CONFIG, HISTORY, VIEWPOINTS)
         )
-        return not self._is_ours() and any((self.path / name).exists() for name in precious)
+        is_free = self._is_ours() or (self._owner() or "").startswith(DEBUG)
+        return not is_free and any((self.path / name).exists() for name in precious)
 
     def _is_in_use(self, lock: Path) -> bool:
         return is_locked(lock) and bool(self._owner())

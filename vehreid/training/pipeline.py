@@ -12,13 +12,13 @@ from vehreid.distributed import from_all, rank
 from vehreid.errors import InputError
 from vehreid.fingerprint import digest
 from vehreid.leases import leasing
+from vehreid.training.chain.runner import ChainRunner
 from vehreid.training.job import Job
-from vehreid.training.job_folder import JobFolder
+from vehreid.training.job_folder import DEBUG, JobFolder
 from vehreid.training.launch.hardware import Hardware
 from vehreid.training.launch.outcome import Outcome
 from vehreid.training.preparation import prepare
-from vehreid.training.results import save_results
-from vehreid.training.runner import ChainRunner
+from vehreid.training.results import Results
 from vehreid.training.tracking.tracker import Tracker, open_tracker
 from vehreid.training.tracking.wandb_run import reporting_refusal
 
@@ -28,17 +28,22 @@ log = logging.getLogger(__name__)
 @looking_once()
 @leasing()
 def run_job(job: Job, hardware: Hardware) -> Outcome:
-    with reporting_refusal(job.logger if rank() == 0 else None, job.sweep):
-        runner = prepare(job, hardware)
-    job = runner.job
-    folder = JobFolder.of(job, digest(runner.stored.key, job.evaluation.model_dump()))
+    with reporting_refusal(None if rank() or job.dry_run else job.logger, job.sweep):
+        runner, data = prepare(job, hardware)
+    job, results = runner.job, Results(runner, data)
+    key = digest(runner.stored.key, job.evaluation.model_dump(), results.further_test_sets)
+    folder = JobFolder.of(job, f"{DEBUG}{key}" if job.trainer.debugging else key)
     if len(set(from_all(folder.key))) > 1:
         raise InputError("The ranks do not all have the same settings, data and code.")
+    runner.folder = folder.path
 
     with folder.claimed(job), open_tracker(job, folder, runner.stored.statuses()) as tracker:
+        if debugging := job.trainer.debugging:
+            log.warning("A debug run, because of %s: no stage is stored.", ", ".join(debugging))
         runner.stored.announce()
+        results.cache_further_images()
         stages = _run_chain(runner, folder, tracker)
-        save_results(runner, stages, folder, tracker)
+        results.save(stages, folder, tracker)
     return Outcome(folder.path, stages[job.stage]["val_mAP"])
 
 
@@ -47,10 +52,11 @@ def _run_chain(
 ) -> dict[str, dict[str, Any]]:
     stages = {}
     for name, step in runner.steps.items():
-        started = time.perf_counter()
-        status, result = runner.obtain(step, partial(tracker.log_epochs, name))
-        if name == "fnet" and len(runner.table.lacking_viewpoint):
-            _label_viewpoints(runner, folder)
+        started, labelled = time.perf_counter(), bool(runner.labelled)
+        report, loggers = partial(tracker.log_epochs, name), partial(tracker.loggers, name)
+        status, result = runner.obtain(step, report, loggers)
+        if runner.labelled and not labelled:
+            _save_viewpoints(runner, folder)
         stages[name] = {
             "status": status,
             **{
@@ -59,15 +65,18 @@ def _run_chain(
                 if key.startswith("test_")
             },
             "val_mAP": result.kept.get("val_mAP"),
+            "protocol": result.notes.get("protocol", runner.table.dataset.protocol),
             "epoch": result.kept["epoch"],
             "seconds": time.perf_counter() - started,
             "training_seconds": sum(row["seconds"] for row in result.epochs),
+            "code": result.code,
+            **({"losses": result.notes["losses"]} if "losses" in result.notes else {}),
         }
     return stages
 
 
-def _label_viewpoints(runner: ChainRunner, folder: JobFolder) -> None:
-    predicted = runner.label_missing_viewpoints()
+def _save_viewpoints(runner: ChainRunner, folder: JobFolder) -> None:
+    file, count = folder.path / job_files.VIEWPOINTS, len(runner.labelled)
     if rank() == 0:
-        write_viewpoints(folder.path / job_files.VIEWPOINTS, runner.table.dataset.train, predicted)
-    log.info("F-Net labelled %s viewpoints: see %s", f"{len(predicted):,}", job_files.VIEWPOINTS)
+        write_viewpoints(file, runner.table.dataset.train, runner.labelled)
+    log.info("The model labelled %s viewpoints: see %s", f"{count:,}", file.name)

@@ -3,49 +3,41 @@
 import logging
 import secrets
 
-from vehreid.checks import require_sound
-from vehreid.data.datasets import open_dataset
-from vehreid.data.digests import dataset_fingerprint
-from vehreid.data.readers import VIEWPOINT_HELP
 from vehreid.distributed import from_all, from_first, rank, world_size
 from vehreid.errors import InputError
-from vehreid.models.architecture import VamiConfig
+from vehreid.training.chain.plan import plan_chain
+from vehreid.training.chain.runner import ChainRunner
 from vehreid.training.job import Job
+from vehreid.training.job_data import JobData
 from vehreid.training.launch.hardware import Hardware
 from vehreid.training.loading.table import ImageTable
-from vehreid.training.plan import plan_chain
-from vehreid.training.runner import ChainRunner
+from vehreid.training.trainer import require_sound_arguments
 
 log = logging.getLogger(__name__)
 
 
-def prepare(job: Job, hardware: Hardware) -> ChainRunner:
+def prepare(job: Job, hardware: Hardware) -> tuple[ChainRunner, JobData]:
+    require_sound_arguments(job.trainer.arguments)
     _require_shared_cache(job)
-    dataset = open_dataset(job.dataset, job.synthetic, job.cache_dir, job.evaluation.protocol)
-    require_sound(dataset, job.evaluation, job.cache_dir, training=True)
-    table = ImageTable.of(dataset)
-    if isinstance(job.model, VamiConfig):
-        job = job.model_copy(update={"model": _with_labelled_views(job.model, table.view_names)})
+    data = JobData.of(job)
+    table = ImageTable.of(data.joined)
+    model = job.model.for_viewpoints(table.view_names)
+    if model != job.model:
+        log.info("The model uses the viewpoints that have labels: %s", ", ".join(table.view_names))
+    job = job.model_copy(update={"model": model})
 
-    steps = plan_chain(job, table, dataset_fingerprint(dataset, job.cache_dir), hardware.precision)
+    steps = plan_chain(job, table, data.fingerprint, hardware.precision)
+    runner = ChainRunner(job, steps, table, hardware)
+    for step in steps:
+        runner.own_callbacks(step)  # which refuses bad ones
     for notice in dict.fromkeys(step.batch.notice for step in steps if step.batch.notice):
         log.warning(notice)
+    names = " + ".join([data.joined.name, *(n for n, each in job.datasets.items() if each.train)])
     log.info(
-        f"{dataset.name}: {len(table.train):,} training images of {table.classes['vehicle']:,} "
+        f"{names}: {len(table.train):,} training images of {table.classes['vehicle']:,} "
         f"vehicles, on {world_size()} x {hardware.device.type} in {hardware.precision}"
     )
-    return ChainRunner(job, steps, table, hardware)
-
-
-def _with_labelled_views(model: VamiConfig, views: tuple[str, ...]) -> VamiConfig:
-    if len(views) < 2:
-        found = f"only the viewpoint {views[0]}" if views else "no viewpoints"
-        raise InputError(
-            f"The training images have {found}. stage=psa needs none.\n{VIEWPOINT_HELP}"
-        )
-    if views != model.views:
-        log.info("VAMI uses the viewpoints that have labels: %s", ", ".join(views))
-    return model.model_copy(update={"views": views})
+    return runner, data
 
 
 def _require_shared_cache(job: Job) -> None:

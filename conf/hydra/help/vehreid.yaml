@@ -1,5 +1,5 @@
 app_name: vehreid.run
-header: Train VAMI or PSA.
+header: Train VAMI, PSA, the baseline or a method of your own.
 footer: ""
 template: |
   ${hydra.help.header}
@@ -9,7 +9,8 @@ template: |
     python -m vehreid.run -m stage=adversarial model.attention.steps=1,2,3
 
   == Groups ==
-  stage: fnet, attention, gr_pretrain, adversarial, contrastive, psa
+  stage: fnet, attention, gr_pretrain, adversarial, contrastive, psa, baseline
+  loss: arcface, circle
   dataset: synthetic, custom, veri, vehicleid, veriwild, vric
   size: paper, small, tiny
   logger: wandb, tensorboard, csv

@@ -57,7 +57,7 @@ def loading(job: list[str]) -> Usage:
 
 def training(job: list[str]) -> Usage:
     runner = make_runner(job)
-    return seconds_of(runner.obtain, runner.steps["fnet"], lambda rows: None), peak_megabytes()
+    return seconds_of(runner.obtain, runner.steps["fnet"]), peak_megabytes()
 
 
 def scoring(case: Case, repeats: Repeats) -> Usage:

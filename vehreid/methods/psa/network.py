@@ -6,9 +6,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from vehreid.models.architecture import PsaConfig
+from vehreid.errors import InputError
+from vehreid.fingerprint import incidental
+from vehreid.methods.psa.architecture import PsaConfig
 from vehreid.models.backbone import Backbone
-from vehreid.models.embedder import Embedder, unit
+from vehreid.models.embedder import Embedder, Embeddings, unit
 
 POOLS: dict[str, Callable[..., Tensor]] = {
     "max": nn.functional.max_pool2d,
@@ -31,21 +33,37 @@ def spatial_attention(maps: Tensor, damping: float) -> Tensor:
     return (activation / maps.shape[1] ** damping).flatten(1).softmax(dim=1).view_as(activation)
 
 
+class StripedBackbone(Backbone):
+    def __init__(self, config: PsaConfig) -> None:
+        super().__init__(config.backbone, config.image_size)
+        self.stripes = config.stripes
+
+    @incidental
+    def check_maps(self, maps: Tensor) -> None:
+        if maps.shape[2] < self.stripes:
+            raise InputError(
+                f"At model.image_size={list(self.image_size)}, the map of {self.config.name} has "
+                f"{maps.shape[2]} rows, too few for model.stripes={self.stripes}."
+            )
+
+
 class PsaFeatures(NamedTuple):
     before_norm: Tensor  # (B, 512), for the triplet loss
     whole: Tensor  # (B, 512)
     regions: Tensor  # (B, 20, 512)
     attention: Tensor  # (B, 1, H, W)
 
+    def joined(self) -> Tensor:
+        """All 21 vectors, each of length 1, end to end."""
+        return unit(torch.cat([self.whole[:, None], self.regions], dim=1)).flatten(1)
+
 
 class PsaModel(Embedder):
-    kind = "psa"
-
     def __init__(self, config: PsaConfig) -> None:
         super().__init__()
         self.config = config
         self.regions = config.stripes * (config.stripes + 1) // 2 - 1
-        self.backbone = Backbone(config.backbone, config.image_size)
+        self.backbone = StripedBackbone(config)
         # On pooled vectors, a 1x1 convolution is a linear layer.
         self.reduce_whole = nn.Linear(self.backbone.channels, config.features, bias=False)
         self.reduce_regions = nn.Linear(self.backbone.channels, config.features, bias=False)
@@ -65,10 +83,12 @@ class PsaModel(Embedder):
         regions = self.norm_regions(regions.flatten(1)).view_as(regions)
         return PsaFeatures(before_norm, self.norm_whole(before_norm), regions, attention)
 
+    @incidental
+    def embeddings_to_plot(self) -> Embeddings:
+        return {"PSA's feature": self}
+
     def attention_maps(self, images: Tensor) -> Tensor:
         return self.describe(images).attention
 
     def forward(self, images: Tensor) -> Tensor:
-        features = self.describe(images)
-        vectors = torch.cat([features.whole[:, None], features.regions], dim=1)
-        return unit(unit(vectors).flatten(1))
+        return unit(self.describe(images).joined())

@@ -5,33 +5,27 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from vehreid.methods.psa.losses import IdentityHeads, triplet_loss
+from vehreid.methods.psa.architecture import PsaConfig
+from vehreid.methods.psa.heads import IdentityHeads
 from vehreid.methods.psa.network import PsaModel
-from vehreid.models.architecture import PsaConfig
-from vehreid.models.backbone import starting_weights
+from vehreid.methods.psa.settings import PsaSettings
 from vehreid.models.heads import classification_loss
-from vehreid.training.settings import PsaSettings
-from vehreid.training.stage import Batch, Stage, Weights
+from vehreid.models.triplet import triplet_loss
+from vehreid.training.batch import Batch
+from vehreid.training.stage import Stage
 
 
-class PsaStage(Stage[PsaSettings]):
-    name = "psa"
-    reads = "images"
+class PsaStage(Stage):
+    extendable = True
 
     model: PsaModel
+    settings: PsaSettings
 
     def build(self, architecture: PsaConfig, classes: Mapping[str, int]) -> None:
         self.model = PsaModel(architecture)
         features, vehicles = architecture.features, classes["vehicle"]
         self.whole_head = IdentityHeads(1, features, vehicles)
         self.region_heads = IdentityHeads(self.model.regions, features, vehicles)
-
-    @classmethod
-    def pretrained(cls, architecture: PsaConfig) -> Weights:
-        weights = starting_weights(
-            architecture.backbone, architecture.image_size, architecture.stripes
-        )
-        return {f"backbone.{name}": value for name, value in weights.items()}
 
     def training_step(self, batch: Batch) -> Tensor:
         settings, vehicles = self.settings, batch.labels["vehicle"]
@@ -49,11 +43,7 @@ class PsaStage(Stage[PsaSettings]):
         loss = identity + settings.triplet_weight * triplet + settings.region_weight * regions
 
         cells = torch.special.entr(features.attention.detach()).sum(dim=(1, 2, 3)).exp().mean()
-        self.log_means(
-            loss=loss, identity=identity, triplet=triplet, regions=regions, attended_cells=cells
-        )
+        self.log_losses(identity=identity, triplet=triplet, regions=regions)
+        self.log_means(attended_cells=cells)
         self.log_accuracies({"vehicle": logits}, batch)
-        return loss
-
-    def validation_step(self, batch: Batch) -> dict[str, Tensor]:
-        return {"embedding": self.model(batch.inputs)}
+        return loss + self.further_losses(features.joined(), batch) if settings.losses else loss

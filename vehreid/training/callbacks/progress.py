@@ -6,9 +6,11 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from rich import progress
 
 from vehreid.console import console
-from vehreid.training.callbacks.retrieval import Row
+from vehreid.fingerprint import incidental
+from vehreid.training.chain.link import Row
 
 
+@incidental
 class StageProgress(Callback):
     def __init__(self, name: str, epochs: int) -> None:
         self.name, self.epochs = name, epochs

@@ -7,15 +7,12 @@ import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
-from vehreid.data.records import Records
-from vehreid.data.sampling import Rows
 from vehreid.distributed import from_first, rank
-from vehreid.inference.evaluation import score_embeddings
+from vehreid.inference.evaluation import EvaluationConfig, held_out_splits, score_split
+from vehreid.training.batch import Batch
+from vehreid.training.chain.link import Row
 from vehreid.training.loading.gathering import RowResults
 from vehreid.training.loading.table import ImageTable
-from vehreid.training.stage import Batch
-
-Row = dict[str, float]  # named figures of one epoch
 
 
 class RetrievalScores(Callback):
@@ -25,13 +22,14 @@ class RetrievalScores(Callback):
     per image is averaged over each split, leaving out NaN.
     """
 
-    def __init__(self, table: ImageTable) -> None:
-        self.table = table
+    def __init__(self, table: ImageTable, config: EvaluationConfig, to_loggers: bool) -> None:
+        self.table, self.config, self.to_loggers = table, config, to_loggers
         self.results = RowResults()
         self.scores: Row = {}  # of the current epoch
+        self.by_vehicle: Any = None  # its validation scores, on the first rank
 
     def on_train_epoch_start(self, trainer: Trainer, stage: LightningModule) -> None:
-        self.scores = {}
+        self.scores, self.by_vehicle = {}, None
         if trainer.current_epoch + 1 == trainer.max_epochs:
             trainer.check_val_every_n_epoch = 1  # the last epoch is always scored
 
@@ -50,23 +48,27 @@ class RetrievalScores(Callback):
         results = self.results.on_first_rank()
         self.results.reset()
         self.scores = from_first(self._score(results) if rank() == 0 else {})
-        stage.log_dict(self.scores, sync_dist=True, reduce_fx="max")
+        stage.log_dict(self.scores, logger=self.to_loggers, sync_dist=True, reduce_fx="max")
 
     def _score(self, results: dict[str, Tensor]) -> Row:
-        table, dataset = self.table, self.table.dataset
+        table, scores = self.table, {}
         first = len(table.train)  # the results start after the training rows
-        embeddings = results.pop("embedding").numpy()
-
-        def score(split: str, query: Rows, gallery: Rows, records: tuple[Records, Records]) -> Row:
-            vectors = embeddings[query - first], embeddings[gallery - first]
-            found = score_embeddings(*vectors, *records, dataset.protocol).summary()
-            rows = np.union1d(query, gallery) - first
-            found |= {name: values[rows].nanmean().item() for name, values in results.items()}
-            return {
+        embeddings = results.pop("embedding").float().numpy()
+        if len(embeddings) < len(table.paths) - first:
+            return {}  # a sanity check, or limit_val_batches: part of a gallery would flatter
+        rows = {"test": (table.query, table.gallery), "val": (table.val, table.val)}
+        for split in held_out_splits(table.dataset):
+            query, gallery = (part - first for part in rows[split])
+            vectors = embeddings[query], embeddings[gallery]
+            scored = score_split(table.dataset, split, *vectors, self.config)
+            if split == "val":
+                self.by_vehicle = scored.by_vehicle()
+            found = scored.summary()
+            both = np.union1d(query, gallery)
+            found |= {
+                name: values[both].float().nanmean().item() for name, values in results.items()
+            }
+            scores |= {
                 f"{split}_{k}": v for k, v in found.items() if v is not None and not np.isnan(v)
             }
-
-        scores = score("test", table.query, table.gallery, (dataset.query, dataset.gallery))
-        if len(table.val):
-            scores |= score("val", table.val, table.val, (dataset.val, dataset.val))
         return scores

@@ -1,11 +1,15 @@
 """Augmentation of a whole batch at once, on its device."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
-from vehreid.training.settings import PixelStageSettings
+from vehreid.errors import InputError
+from vehreid.training.settings import PixelStageSettings, StageSettings
 
 DRAWS = 17  # uniform numbers for each image
+Transform = Callable[[Tensor], Tensor]
 
 
 def augment(images: Tensor, chance: Tensor, settings: PixelStageSettings) -> Tensor:
@@ -21,6 +25,24 @@ def augment(images: Tensor, chance: Tensor, settings: PixelStageSettings) -> Ten
     if settings.erase:
         images = erase(images, erasing[:, 0] < settings.erase, erasing[:, 1:])
     return images.contiguous(memory_format=torch.channels_last)
+
+
+def own_augmentation(settings: StageSettings, stage: str) -> Transform | None:
+    if not isinstance(settings, PixelStageSettings) or settings.augmentation is None:
+        return None
+    return settings.augmentation.build(f"stages.{stage}.augmentation")
+
+
+def augment_each(images: Tensor, transform: Transform) -> Tensor:
+    """One image at a time, since torchvision would give a whole batch the same random change."""
+    changed = [transform(image) for image in images]
+    for image in changed:
+        if not isinstance(image, Tensor) or image.shape != images.shape[1:]:
+            raise InputError(
+                f"stage.augmentation must take a tensor of shape {tuple(images.shape[1:])}, and "
+                "return one of that shape. The size of the images is model.image_size."
+            )
+    return torch.stack(changed).contiguous(memory_format=torch.channels_last)
 
 
 def reframe(images: Tensor, edges: Tensor, tilts: Tensor) -> Tensor:

@@ -1,7 +1,6 @@
 """Batches for a stage. Each is planned whole, from the seed and the epoch, then shared out."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,13 +11,14 @@ from vehreid.console import track
 from vehreid.data.sampling import BatchShape, Rows, ViewSampler, epoch_batches
 from vehreid.devices import full_precision
 from vehreid.distributed import world_size
-from vehreid.training.loading.augment import DRAWS, augment
+from vehreid.training.batch import Batch
+from vehreid.training.loading.augment import DRAWS, augment, augment_each, own_augmentation
 from vehreid.training.loading.gathering import RowResults
 from vehreid.training.loading.loader import Loader, Plan
 from vehreid.training.loading.sources import Source
 from vehreid.training.loading.table import ImageTable
 from vehreid.training.settings import PixelStageSettings
-from vehreid.training.stage import Batch, Stage
+from vehreid.training.stage import Stage
 
 SCORING_BATCH = {"cpu": 64, "cuda": 256}  # images on each device
 
@@ -72,7 +72,7 @@ class StageBatches(ImageBatches):
         table: ImageTable,
         source: Source,
         device: torch.device,
-        stage: Stage[Any],
+        stage: Stage,
         shape: BatchShape,
         seed: int,
     ) -> None:
@@ -80,8 +80,12 @@ class StageBatches(ImageBatches):
         self.stage, self.shape, self.seed = stage, shape, seed
         self.vehicles = table.labels["vehicle"][table.train]
         self.passes = -(-stage.settings.min_batches // shape.batches(len(self.vehicles)))
+        self.augmenting: PixelStageSettings | None = None
+        if stage.reads == "images" and isinstance(stage.settings, PixelStageSettings):
+            self.augmenting = stage.settings
+        self.transform = own_augmentation(stage.settings, stage.name)
         self.views = None
-        if stage.reads == "maps and real views":
+        if stage.reads_real_views:
             viewpoints = table.labels["viewpoint"][table.train]
             self.views = ViewSampler(self.vehicles, viewpoints, table.views)
 
@@ -99,7 +103,7 @@ class StageBatches(ImageBatches):
         passes = [epoch_batches(self.vehicles, self.shape, rng) for _ in range(self.passes)]
         for rows in np.concatenate(passes):
             plan: Plan = {"rows": rows, "mirrored": rng.random(len(rows)) < 0.5}
-            if isinstance(self.stage.settings, PixelStageSettings):
+            if self.augmenting:
                 plan["chance"] = rng.random((len(rows), DRAWS), dtype=np.float32)
             if self.views:
                 plan["view_rows"] = self.views.draw(self.vehicles[rows], rng)
@@ -108,8 +112,10 @@ class StageBatches(ImageBatches):
 
     def on_after_batch_transfer(self, batch: dict[str, Tensor], dataloader_idx: int = 0) -> Batch:
         result = super().on_after_batch_transfer(batch)
-        if "chance" in batch:
-            result.inputs = augment(result.inputs, batch["chance"], self.stage.settings)
+        if self.augmenting and "chance" in batch:
+            result.inputs = augment(result.inputs, batch["chance"], self.augmenting)
+            if self.transform:
+                result.inputs = augment_each(result.inputs, self.transform)
         if "views" in batch:
             maps = self.source.prepare(batch["views"], batch["views_mirrored"].flatten())
             maps = maps.unflatten(0, batch["view_rows"].shape)  # (B, V, C, h, w)

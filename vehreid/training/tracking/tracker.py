@@ -15,7 +15,7 @@ from pytorch_lightning.utilities import rank_zero_only
 from vehreid import files
 from vehreid.data.records import Dataset
 from vehreid.distributed import from_first, rank
-from vehreid.inference.model import load
+from vehreid.inference.torch_model import load_own
 from vehreid.job_files import HISTORY, LOGS, MODEL
 from vehreid.report.pictures import attention_picture, matches_picture
 from vehreid.report.queries import Queries
@@ -124,7 +124,7 @@ class Tracker:
         rankings = queries.evenly_spaced(PICTURED_QUERIES)
         pictures = {"top_matches": matches_picture(rankings)}
         paths = [ranking.query.path for ranking in rankings]
-        maps = load(self.folder.path / MODEL, "cpu").attention_maps(paths)
+        maps = load_own(self.folder.path / MODEL, "cpu").attention_maps(paths)
         if maps.size:
             pictures["attention"] = attention_picture(paths, maps)
         return pictures

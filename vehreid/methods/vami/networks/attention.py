@@ -5,8 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from vehreid.methods.vami.architecture import AttentionConfig, VamiConfig
 from vehreid.methods.vami.networks.fnet import SingleViewModel
-from vehreid.models.architecture import AttentionConfig, VamiConfig
 
 
 class Attended(NamedTuple):
@@ -50,8 +50,6 @@ class ViewpointAttention(nn.Module):
 
 class AttentiveModel(SingleViewModel):
     """F-Net with its attention. The embedding is still F-Net's."""
-
-    kind = "vami_attentive"
 
     def __init__(self, config: VamiConfig) -> None:
         super().__init__(config)

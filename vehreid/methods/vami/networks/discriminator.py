@@ -5,10 +5,11 @@ from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
-from torch.nn.modules.batchnorm import _BatchNorm
 
+from vehreid.methods.vami.architecture import VamiConfig
 from vehreid.methods.vami.networks.layers import conv_layer, dense
-from vehreid.models.architecture import VamiConfig
+
+NORMS = nn.BatchNorm1d, nn.BatchNorm2d, nn.SyncBatchNorm
 
 
 class Discriminator(nn.Module):
@@ -34,7 +35,7 @@ class Discriminator(nn.Module):
     def leaving_statistics(self) -> Iterator[None]:
         """Within this, batches are normalised as usual but do not move the running statistics."""
         # Not by turning tracking off, under which SyncBatchNorm fails in half precision.
-        momenta = {norm: norm.momentum for norm in self.modules() if isinstance(norm, _BatchNorm)}
+        momenta = {norm: norm.momentum for norm in self.modules() if isinstance(norm, NORMS)}
         for norm in momenta:
             norm.momentum = 0.0
         try:

@@ -5,9 +5,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from vehreid.fingerprint import incidental
+from vehreid.methods.vami.architecture import VamiConfig
 from vehreid.methods.vami.networks.layers import LEAK, conv_layer, dense
-from vehreid.models.architecture import VamiConfig
-from vehreid.models.embedder import Embedder, unit
+from vehreid.models.backbone import Backbone
+from vehreid.models.embedder import Embedder, Embeddings, unit
 
 
 class Description(NamedTuple):
@@ -36,8 +38,6 @@ class TimmConvolutions(nn.Module):
     """A backbone's map, brought to Conv4's shape so that the rest of VAMI stays as it is."""
 
     def __init__(self, config: VamiConfig) -> None:
-        from vehreid.models.backbone import Backbone  # timm takes seconds to import
-
         super().__init__()
         assert config.backbone
         channels, *self.cells = config.map_shape
@@ -88,14 +88,24 @@ class FNet(nn.Module):
 class SingleViewModel(Embedder):
     """Embeds with F-Net's second fc. The other VAMI models change what follows Conv4."""
 
-    kind = "vami_single_view"
-
     def __init__(self, config: VamiConfig) -> None:
         super().__init__()
-        self.fnet = FNet(config)
+        self.fnet, self.views = FNet(config), config.views
+
+    def trunk(self) -> nn.Module:
+        return self.fnet.convolutions
 
     def embed_maps(self, maps: Tensor) -> Tensor:
         return unit(self.fnet.describe(maps).features)
 
-    def forward(self, images: Tensor) -> Tensor:
-        return self.embed_maps(self.fnet.conv4(images))
+    def view_logits(self, images: Tensor) -> Tensor:
+        return self.fnet(images).view_logits
+
+    @incidental
+    def embeddings_to_plot(self) -> Embeddings:
+        return {"F-Net's single-view feature": self}
+
+    @incidental
+    def beside_fnets_feature(self, title: str) -> Embeddings:
+        before = "Before: F-Net's single-view feature"
+        return {before: lambda images: unit(self.fnet(images).features), title: self}

@@ -2,8 +2,8 @@
 
 from torch import Tensor, nn
 
+from vehreid.methods.vami.architecture import GeneratorConfig
 from vehreid.methods.vami.networks.layers import activation, conv
-from vehreid.models.architecture import GeneratorConfig
 
 
 class PlainBlock(nn.Sequential):

@@ -3,16 +3,15 @@
 import torch
 from torch import Tensor, nn
 
+from vehreid.fingerprint import incidental
+from vehreid.methods.vami.architecture import VamiConfig
 from vehreid.methods.vami.networks.attention import AttentiveModel
 from vehreid.methods.vami.networks.discriminator import Discriminator
 from vehreid.methods.vami.networks.generator import Generator
-from vehreid.models.architecture import VamiConfig
-from vehreid.models.embedder import unit
+from vehreid.models.embedder import Embeddings, unit
 
 
 class MultiViewModel(AttentiveModel):
-    kind = "vami_multi_view"
-
     def __init__(self, config: VamiConfig) -> None:
         super().__init__(config)
         sizes, channels = config.generator, config.map_shape[0]
@@ -48,3 +47,7 @@ class MultiViewModel(AttentiveModel):
 
     def embed_maps(self, maps: Tensor) -> Tensor:
         return unit(self.infer(maps, self.fnet.describe(maps).view_logits.argmax(dim=1)))
+
+    @incidental
+    def embeddings_to_plot(self) -> Embeddings:
+        return self.beside_fnets_feature("After multi-view inference")

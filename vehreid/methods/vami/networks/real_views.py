@@ -2,11 +2,12 @@
 
 from torch import Tensor
 
+from vehreid.fingerprint import incidental
+from vehreid.methods.vami.architecture import VamiConfig
 from vehreid.methods.vami.networks.discriminator import Discriminator
 from vehreid.methods.vami.networks.fnet import SingleViewModel
 from vehreid.methods.vami.networks.generator import Generator
-from vehreid.models.architecture import VamiConfig
-from vehreid.models.embedder import unit
+from vehreid.models.embedder import Embeddings, unit
 
 
 def real_generator(config: VamiConfig) -> Generator:
@@ -17,13 +18,15 @@ def real_generator(config: VamiConfig) -> Generator:
 class RealViewsModel(SingleViewModel):
     """At test time there is only one image, so it fills every view's slot."""
 
-    kind = "vami_real_views"
-
     def __init__(self, config: VamiConfig) -> None:
         super().__init__(config)
-        self.views = len(config.views)
         self.real_generator = real_generator(config)
         self.discriminator = Discriminator(config)
 
     def embed_maps(self, maps: Tensor) -> Tensor:
-        return unit(self.discriminator(self.real_generator(maps.repeat(1, self.views, 1, 1)), maps))
+        every_view = maps.repeat(1, len(self.views), 1, 1)
+        return unit(self.discriminator(self.real_generator(every_view), maps))
+
+    @incidental
+    def embeddings_to_plot(self) -> Embeddings:
+        return self.beside_fnets_feature("After G_r, given the image as every view: D's feature")

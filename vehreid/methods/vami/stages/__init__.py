@@ -1,1 +1,1 @@
-"""One LightningModule for each of VAMI's five stages."""
+"""One LightningModule for each of VAMI's stages."""

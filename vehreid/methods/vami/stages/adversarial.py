@@ -1,54 +1,57 @@
 """VAMI, stage 4: G_f learns to infer what G_r would make of all the views."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, cast
 
-import torch
 from pytorch_lightning.core.optimizer import LightningOptimizer
 from torch import Tensor, nn
 
+from vehreid.fingerprint import incidental
+from vehreid.methods.vami.architecture import VamiConfig
 from vehreid.methods.vami.networks.discriminator import Discriminator
 from vehreid.methods.vami.networks.layers import LEAK
 from vehreid.methods.vami.networks.multi_view import MultiViewModel
 from vehreid.methods.vami.networks.objectives import OBJECTIVES, Judged
 from vehreid.methods.vami.networks.real_views import real_generator
-from vehreid.models.architecture import VamiConfig
-from vehreid.models.embedder import unit
-from vehreid.models.heads import AttributeHeads
-from vehreid.training.settings import AdversarialSettings
-from vehreid.training.stage import Batch, Stage
-
-Settings = TypeVar("Settings", bound=AdversarialSettings)
+from vehreid.methods.vami.settings import AdversarialSettings
+from vehreid.methods.vami.stages.completion import CompletionStage
+from vehreid.models.heads import AttributeHeads, attribute_loss
+from vehreid.training.batch import Batch
+from vehreid.training.stage import Stage
 
 
-class AdversarialStage(Stage[Settings]):
-    name = "adversarial"
+class AdversarialStage(Stage):
     needs: ClassVar[tuple[str, ...]] = ("attention", "gr_pretrain")
     frozen: ClassVar[tuple[str, ...]] = ("fnet", "attention", "real_generator")
-    reads = "maps and real views"
+    reads = "maps"
+    reads_real_views = True
+    trains = ("discriminator",)
+    extendable = True
 
     model: MultiViewModel
+    settings: AdversarialSettings
+
+    @classmethod
+    @incidental
+    def for_model(cls, architecture: Any) -> type[Stage]:
+        has_no_adversary = cls is AdversarialStage and architecture.discriminator is None
+        return CompletionStage if has_no_adversary else cls
 
     def build(self, architecture: VamiConfig, classes: Mapping[str, int]) -> None:
-        self.model = MultiViewModel(architecture)
-        if architecture.discriminator is None:
-            return
+        assert architecture.discriminator
         self.automatic_optimization = False
+        self.model = MultiViewModel(architecture)
         self.objective = OBJECTIVES[self.settings.objective]
         self.real_generator = real_generator(architecture)
         self.heads = AttributeHeads(architecture.discriminator.features, classes)
         self.real_fake_head = nn.Linear(architecture.discriminator.features, 1)
 
     def configure_optimizers(self) -> Any:
-        if self.model.discriminator is None:
-            return super().configure_optimizers()
-        of_d = nn.ModuleList([self.model.discriminator, self.heads, self.real_fake_head])
-        of_g = nn.ModuleList([self.model.generator, self.model.attention])  # type: ignore[list-item]
-        return [self.adam((side.parameters(), self.settings.lr)) for side in (of_d, of_g)]
+        of_d = self.discriminator, self.heads, self.real_fake_head
+        of_g = filter(None, [self.model.generator, self.model.attention])
+        return [self.optimizer_for(*of_d, with_losses=True), self.optimizer_for(*of_g)]
 
     def training_step(self, batch: Batch) -> Tensor:
-        if self.model.discriminator is None:
-            return self.own_vehicle_loss(batch)
         d_optimizer, g_optimizer = cast(list[LightningOptimizer], self.optimizers())
         real = self.real_generator(batch.real_views)
         fake = self.model.generator(self.model.condition(batch.inputs, batch.labels["viewpoint"]))
@@ -60,7 +63,7 @@ class AdversarialStage(Stage[Settings]):
             g_loss = self.generator_loss(real, fake, batch)
             self.descend(g_optimizer, g_loss)
 
-        self.log_means(d_loss=d_loss, g_loss=g_loss)
+        self.log_losses(d_loss=d_loss, g_loss=g_loss)
         return (d_loss + g_loss).detach()
 
     def discriminator_loss(self, real: Tensor, fake: Tensor, batch: Batch) -> Tensor:
@@ -70,8 +73,9 @@ class AdversarialStage(Stage[Settings]):
             of_real = self.judge(real, batch)
         of_fake = self.judge(fake, batch)
         real_fake = self.objective.discriminator_loss(of_real, of_fake)  # eq. 5
-        self.log_means(real_fake=real_fake)
-        attributes = self.attribute_loss(self.heads(of_real.features), batch)
+        self.log_losses(real_fake=real_fake)
+        self.log_means(d_real_accuracy=of_real.realness > 0, d_fake_accuracy=of_fake.realness <= 0)
+        attributes = attribute_loss(self.heads(of_real.features), batch.labels)
         identity = self.identity_loss(of_fake.features, batch)
         return real_fake + self.settings.attribute_weight * attributes + identity
 
@@ -79,7 +83,7 @@ class AdversarialStage(Stage[Settings]):
         with self.discriminator.leaving_statistics():
             of_real, of_fake = self.judge(real, batch), self.judge(fake, batch)
         matching = self.objective.generator_loss(of_real, of_fake)  # eq. 5
-        self.log_means(matching=matching)
+        self.log_losses(matching=matching)
         identity = self.identity_loss(of_fake.features, batch)
         return self.settings.matching_weight * matching + identity
 
@@ -87,19 +91,8 @@ class AdversarialStage(Stage[Settings]):
         """What D and G_f both want: an inferred feature that tells which vehicle it is."""
         logits = self.heads(inferred)
         self.log_accuracies(logits, batch)
-        return self.settings.attribute_weight * self.attribute_loss(logits, batch)
-
-    def own_vehicle_loss(self, batch: Batch) -> Tensor:
-        """Not the paper's: with no adversary, infer the mean of the vehicle's real views."""
-        assert batch.real_views is not None
-        with torch.no_grad():
-            views = batch.real_views.split(batch.inputs.shape[1], dim=1)
-            described = [unit(self.model.fnet.describe(maps).features) for maps in views]
-            real = unit(torch.stack(described).mean(dim=0))
-        inferred = unit(self.model.infer(batch.inputs, batch.labels["viewpoint"]))
-        loss = (inferred - real).square().sum(dim=1).mean()
-        self.log_means(loss=loss)
-        return loss
+        attributes = self.settings.attribute_weight * attribute_loss(logits, batch.labels)
+        return attributes + self.further_losses(inferred, batch)
 
     @property
     def discriminator(self) -> Discriminator:
@@ -111,13 +104,3 @@ class AdversarialStage(Stage[Settings]):
         # a linear head, or feature matching, tell them apart.
         activated = nn.functional.leaky_relu(features, LEAK)
         return Judged(features, activated, self.real_fake_head(activated))
-
-    def descend(self, optimizer: LightningOptimizer, loss: Tensor) -> None:
-        self.manual_backward(loss)
-        optimizer.step()
-        optimizer.zero_grad()
-        # Autocast keeps its low-precision copies of the weights until the whole step ends.
-        torch.clear_autocast_cache()
-
-    def validation_step(self, batch: Batch) -> dict[str, Tensor]:
-        return {"embedding": self.model.embed_maps(batch.inputs)}

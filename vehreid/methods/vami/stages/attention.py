@@ -6,23 +6,27 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
+from vehreid.methods.vami.architecture import VamiConfig
 from vehreid.methods.vami.networks.attention import AttentiveModel
 from vehreid.methods.vami.networks.evidence import FaceEvidence, placement_loss
-from vehreid.models.architecture import VamiConfig
-from vehreid.training.settings import AttentionSettings
-from vehreid.training.stage import Batch, Stage
+from vehreid.methods.vami.settings import AttentionSettings
+from vehreid.models.heads import attribute_loss
+from vehreid.training.batch import Batch
+from vehreid.training.stage import Stage
 from vehreid.viewpoints import FACES, FACES_SHARED, UNKNOWN, VIEWPOINTS
 
 
-class AttentionStage(Stage[AttentionSettings]):
-    name = "attention"
+class AttentionStage(Stage):
     needs = ("fnet",)
     frozen = ("fnet",)
     reads = "maps"
     picks_epoch = False  # mAP is the frozen F-Net's
     ignores: ClassVar[dict[str, Any]] = {"generator": True, "discriminator": True}
+    trains = ("attention",)
+    extendable = True
 
     model: AttentiveModel
+    settings: AttentionSettings
     overlap_codes: Tensor  # (own view, target view, face)
 
     def build(self, architecture: VamiConfig, classes: Mapping[str, int]) -> None:
@@ -41,14 +45,13 @@ class AttentionStage(Stage[AttentionSettings]):
         loss = nn.functional.binary_cross_entropy_with_logits(logits.float(), codes)  # L_Att
         if weight := self.settings.evidence_weight:
             loss = loss + weight * self.evidence_loss(attended.weights.flatten(2), codes, batch)
-        self.log_means(loss=loss)
         return loss
 
     def evidence_loss(self, weights: Tensor, codes: Tensor, batch: Batch) -> Tensor:
         """Not the paper's: find each face's cells, and send attention to the shared face's."""
         found, shown = self.evidence(batch.inputs), codes.amax(dim=1)
         return (
-            self.attribute_loss(found.attribute_logits, batch)
+            attribute_loss(found.attribute_logits, batch.labels)
             + nn.functional.binary_cross_entropy_with_logits(found.face_logits, shown)
             + placement_loss(weights, found.places, codes)
         )

@@ -6,45 +6,37 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
+from vehreid.methods.vami.architecture import VamiConfig
 from vehreid.methods.vami.networks.centres import central_features
 from vehreid.methods.vami.networks.fnet import SingleViewModel
 from vehreid.methods.vami.networks.pair_loss import pair_loss
-from vehreid.models.architecture import VamiConfig
+from vehreid.methods.vami.settings import FNetSettings
 from vehreid.models.embedder import unit
-from vehreid.models.heads import AttributeHeads
-from vehreid.training.settings import FNetSettings
-from vehreid.training.stage import Batch, Collect, Stage, Weights
+from vehreid.models.heads import AttributeHeads, attribute_loss
+from vehreid.training.batch import Batch, Collect
+from vehreid.training.stage import Stage
 from vehreid.viewpoints import UNKNOWN
 
 
-class FNetStage(Stage[FNetSettings]):
-    name = "fnet"
-    reads = "images"
+class FNetStage(Stage):
     ignores: ClassVar[dict[str, Any]] = {
         "attention": True,
         "generator": True,
         "discriminator": True,
     }
+    extendable = True
 
     model: SingleViewModel
+    settings: FNetSettings
 
     def build(self, architecture: VamiConfig, classes: Mapping[str, int]) -> None:
         self.model = SingleViewModel(architecture)
         self.fnet_heads = AttributeHeads(architecture.fnet.features, classes)
 
-    @classmethod
-    def pretrained(cls, architecture: VamiConfig) -> Weights:
-        if architecture.backbone is None:
-            return {}
-        from vehreid.models.backbone import starting_weights  # timm takes seconds to import
-
-        weights = starting_weights(architecture.backbone, architecture.image_size)
-        return {f"fnet.convolutions.backbone.{name}": value for name, value in weights.items()}
-
     def training_step(self, batch: Batch) -> Tensor:
         settings, described = self.settings, self.model.fnet(batch.inputs)
         logits = self.fnet_heads(described.features) | {"viewpoint": described.view_logits}
-        loss = self.attribute_loss(logits, batch, settings.label_smoothing)
+        loss = attribute_loss(logits, batch.labels, settings.label_smoothing)
         if settings.pair_weight:  # the single-view baselines
             loss = loss + settings.pair_weight * pair_loss(
                 described.features,
@@ -52,9 +44,8 @@ class FNetStage(Stage[FNetSettings]):
                 settings.margin,
                 settings.positive_share,
             )
-        self.log_means(loss=loss)
         self.log_accuracies(logits, batch)
-        return loss
+        return loss + self.further_losses(described.features, batch)
 
     def validation_step(self, batch: Batch) -> dict[str, Tensor]:
         described, viewpoints = self.model.fnet(batch.inputs), batch.labels["viewpoint"]

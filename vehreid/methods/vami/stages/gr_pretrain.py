@@ -5,21 +5,25 @@ from typing import Any, ClassVar
 
 from torch import Tensor
 
+from vehreid.methods.vami.architecture import VamiConfig
 from vehreid.methods.vami.networks.real_views import RealViewsModel
-from vehreid.models.architecture import VamiConfig
-from vehreid.models.heads import AttributeHeads
-from vehreid.training.settings import StageSettings
-from vehreid.training.stage import Batch, Stage
+from vehreid.methods.vami.settings import GrPretrainSettings
+from vehreid.models.heads import AttributeHeads, attribute_loss
+from vehreid.training.batch import Batch
+from vehreid.training.stage import Stage
 
 
-class GrPretrainStage(Stage[StageSettings]):
-    name = "gr_pretrain"
+class GrPretrainStage(Stage):
     needs = ("fnet",)
     frozen = ("fnet",)
-    reads = "maps and real views"
+    reads = "maps"
+    reads_real_views = True
     ignores: ClassVar[dict[str, Any]] = {"attention": True, "generator": {"dropout", "pointwise"}}
+    trains = ("discriminator",)
+    extendable = True
 
     model: RealViewsModel
+    settings: GrPretrainSettings
 
     def build(self, architecture: VamiConfig, classes: Mapping[str, int]) -> None:
         assert architecture.discriminator
@@ -28,11 +32,7 @@ class GrPretrainStage(Stage[StageSettings]):
 
     def training_step(self, batch: Batch) -> Tensor:
         real = self.model.real_generator(batch.real_views)
-        logits = self.heads(self.model.discriminator(real, batch.inputs))
-        loss = self.attribute_loss(logits, batch)
-        self.log_means(loss=loss)
+        features = self.model.discriminator(real, batch.inputs)
+        logits = self.heads(features)
         self.log_accuracies(logits, batch)
-        return loss
-
-    def validation_step(self, batch: Batch) -> dict[str, Tensor]:
-        return {"embedding": self.model.embed_maps(batch.inputs)}
+        return attribute_loss(logits, batch.labels) + self.further_losses(features, batch)

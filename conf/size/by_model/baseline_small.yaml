@@ -1,0 +1,15 @@
+# @package _global_
+model:
+  image_size: [96, 96]
+  backbone: {name: resnet18.tv_in1k, depth: -1, last_stride: 2}
+
+stages:
+  baseline:
+    epochs: 20
+    batch_size: 32
+    lr: 1.0e-2
+    backbone_lr: 1.0e-3
+    shift: 0.08
+    jitter: 0.2
+    erase: 0.0
+    score_every: 2

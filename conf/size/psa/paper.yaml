@@ -1,2 +1,0 @@
-# @package _global_
-# model/psa.yaml and stages/psa.yaml are the paper's.

@@ -1,2 +1,0 @@
-# @package _global_
-# model/vami.yaml and stages/vami.yaml are the paper's.
