@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 
 from vehreid.training.entry.python import compose_job
 from vehreid.training.launch.hardware import choose_hardware
-from vehreid.training.preparation import prepare
+from vehreid.training.running.preparation import prepare
 
 VAMI_STAGES = ["fnet", "attention", "gr_pretrain", "adversarial", "contrastive"]
 STAGES = [*VAMI_STAGES, "psa", "baseline"]

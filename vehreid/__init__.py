@@ -18,22 +18,22 @@ if TYPE_CHECKING:
     from vehreid.models.heads import classification_loss
     from vehreid.models.triplet import triplet_loss
     from vehreid.scoring.evaluate import evaluate
-    from vehreid.training.batch import Batch
     from vehreid.training.entry.python import setup, train
-    from vehreid.training.settings import PixelStageSettings, StageSettings
-    from vehreid.training.stage import Stage
+    from vehreid.training.stage.base import Stage
+    from vehreid.training.stage.batch import Batch
+    from vehreid.training.stage.settings import PixelStageSettings, StageSettings
 
 _HOMES = {
     "Architecture": "vehreid.models.architecture",
     "Backbone": "vehreid.models.backbone",
     "BackboneConfig": "vehreid.models.architecture",
-    "Batch": "vehreid.training.batch",
+    "Batch": "vehreid.training.stage.batch",
     "Component": "vehreid.components",
     "Embedder": "vehreid.models.embedder",
     "Gallery": "vehreid.gallery.gallery",
-    "PixelStageSettings": "vehreid.training.settings",
-    "Stage": "vehreid.training.stage",
-    "StageSettings": "vehreid.training.settings",
+    "PixelStageSettings": "vehreid.training.stage.settings",
+    "Stage": "vehreid.training.stage.base",
+    "StageSettings": "vehreid.training.stage.settings",
     "classification_loss": "vehreid.models.heads",
     "evaluate": "vehreid.scoring.evaluate",
     "export": "vehreid.inference.export",

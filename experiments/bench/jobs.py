@@ -10,8 +10,8 @@ from vehreid.training.chain.runner import ChainRunner
 from vehreid.training.entry.python import compose_job
 from vehreid.training.job import Job
 from vehreid.training.launch.hardware import choose_hardware
-from vehreid.training.preparation import prepare
-from vehreid.training.stage import Stage
+from vehreid.training.running.preparation import prepare
+from vehreid.training.stage.base import Stage
 
 
 def within(folder: Path, labels: Path | None = None) -> list[str]:

@@ -25,11 +25,11 @@ from vehreid.data.sampling import BatchShape, ViewSampler, epoch_batches, fit_ba
 from vehreid.inference.model_file import read_model
 from vehreid.methods.psa.architecture import PsaConfig
 from vehreid.methods.psa.network import PsaModel
-from vehreid.training.batch import Batch
 from vehreid.training.entry.python import compose_job
 from vehreid.training.loading.table import ImageTable
-from vehreid.training.settings import PixelStageSettings, StageSettings
-from vehreid.training.stage import Stage
+from vehreid.training.stage.base import Stage
+from vehreid.training.stage.batch import Batch
+from vehreid.training.stage.settings import PixelStageSettings, StageSettings
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 LOADING: dict[str, Any] = {

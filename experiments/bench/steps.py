@@ -14,11 +14,11 @@ from experiments.bench.jobs import make_runner
 from experiments.bench.processes import in_own_process
 from experiments.bench.setting import Bench, Contender
 from experiments.bench.timing import Stopwatch
-from vehreid.training.batch import Batch
 from vehreid.training.callbacks.rates import PlannedRates
 from vehreid.training.callbacks.step_log import StepLog
 from vehreid.training.loading.datamodule import StageBatches
-from vehreid.training.stage import Stage
+from vehreid.training.stage.base import Stage
+from vehreid.training.stage.batch import Batch
 from vehreid.training.trainer import make_trainer, quiet_lightning
 
 HALF_TYPES = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}

@@ -90,7 +90,7 @@ def test_an_export_that_differs_never_replaces_the_file(exported, tmp_path, monk
 def test_a_damaged_or_newer_export_is_refused(exported, tmp_path):
     whole = exported()[2].read_bytes()
     middle = len(whole) // 2
-    newer = whole.replace(b'"format_version":2', b'"format_version":3')
+    newer = whole.replace(b'"format_version":3', b'"format_version":4')
     for content, message in [
         (b"", "damaged"),
         (whole[:middle], "damaged"),

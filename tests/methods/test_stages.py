@@ -7,7 +7,7 @@ import torch
 from pytorch_lightning import Callback
 
 from tests.jobs import STAGES, VAMI_STAGES, first_batch, make_job, make_runner, set_up_stage
-from vehreid.training.optimizers import lr_factor
+from vehreid.training.stage.optimizers import lr_factor
 from vehreid.training.trainer import make_trainer, synchronise_batch_norms
 
 D_SIDE = {"discriminator", "heads", "real_fake_head"}

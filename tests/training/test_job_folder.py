@@ -5,7 +5,7 @@ import pytest
 from tests.jobs import make_job
 from vehreid import files
 from vehreid.errors import InputError
-from vehreid.training.job_folder import JobFolder
+from vehreid.training.running.folder import JobFolder
 
 
 def run(folder, key, *overrides, **written):

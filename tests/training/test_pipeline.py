@@ -144,7 +144,7 @@ def test_a_corrupt_image_is_named_before_training(train, own_data, tmp_path, mon
     (own_data.parent / name).write_bytes(b"not an image")
     with pytest.raises(InputError, match=name):
         train("dataset=custom", f"dataset.root={own_data}", f"cache_dir={tmp_path / 'cache'}")
-    assert not list(tmp_path.glob("cache/stages/*/*"))
+    assert not list(tmp_path.glob("cache/stages/*/*.ckpt"))
 
 
 def test_an_epoch_passes_over_a_small_dataset_until_it_is_long_enough():
@@ -190,11 +190,11 @@ def test_the_seed_changes_the_weights_and_leaves_the_data_alone(train):
 
 def test_a_folder_with_other_results_is_refused(train, tmp_path):
     folder = train("stage=fnet")
-    before = {file.name: file.read_bytes() for file in folder.iterdir()}
+    before = {file.name: file.read_bytes() for file in folder.glob("*.*")}
     for other in ("seed=1", "evaluation.rerank=true"):
         with pytest.raises(InputError, match="different job"):
             train("stage=fnet", other, f"output_dir={folder}")
-    assert {file.name: file.read_bytes() for file in folder.iterdir()} == before
+    assert {file.name: file.read_bytes() for file in folder.glob("*.*")} == before
 
     (tmp_path / "config.yaml").write_text("the user's own")
     with pytest.raises(InputError, match="different job"):

@@ -31,8 +31,9 @@ def test_vehicleid_gets_the_two_view_variant():
 
 
 def test_sweeps_hold_out_vehicles_where_the_dataset_has_none():
-    assert make_job("experiment=vami_table2", "dataset=veri").dataset.val_fraction == 0.1
-    assert make_job("experiment=vami_table2").dataset.val_fraction == 0
+    one_job = "experiment=vami_table2", "hydra.mode=RUN"
+    assert make_job(*one_job, "dataset=veri").dataset.val_fraction == 0.1
+    assert make_job(*one_job).dataset.val_fraction == 0
 
 
 @pytest.mark.parametrize(
@@ -50,7 +51,9 @@ def test_sweeps_hold_out_vehicles_where_the_dataset_has_none():
         ("stage=attention model.attention=null", "nothing to train"),
         ("experiment=multi_view stage=contrastive", "model.discriminator is null"),
         ("stage=psa model.image_size=[40,32]", "5 rows, too few for model.stripes=6"),
-        ("stage=psa model.image_size=[40,32] stage.start_from=other.safetensors", "5 rows"),
+        ("experiment=vami_table2", "are a sweep"),
+        ("stage.epoch=3", "stages.contrastive: there is no setting epoch. Did you mean epochs"),
+        ("stages.fnett.epochs=3", "stages.fnett: there is no such stage"),
         ("experiment=multi_view stage.objective=l2", "objective.*need a discriminator"),
         ("stage=psa model.backbone.depth=1", "at least 2 levels"),
         ("model.backbone.file=weights.safetensors", "model.backbone.name"),

@@ -104,9 +104,9 @@ def _patched(*arguments):
     ],
 )
 def test_a_patch_changes_the_stages_that_run_it(monkeypatch, name, retrained):
-    before = keys() | keys("stage=psa")
+    before = keys() | keys("stage=psa") | keys("stage=baseline")
     monkeypatch.setattr(f"vehreid.{name}", 0.1 if name.endswith("LEAK") else _patched)
-    assert changed(before, keys() | keys("stage=psa")) == retrained
+    assert changed(before, keys() | keys("stage=psa") | keys("stage=baseline")) == retrained
 
 
 def test_the_plan_says_how_a_stage_differs_from_the_nearest_stored(train, tmp_path, capsys):

@@ -9,7 +9,7 @@ from pytorch_lightning.loggers import Logger
 from torch.utils.data import DataLoader
 
 from tests.jobs import make_job
-from vehreid.training.job_folder import JobFolder
+from vehreid.training.running.folder import JobFolder
 from vehreid.training.tracking.tracker import open_tracker
 
 BATCHES = 2  # in an epoch

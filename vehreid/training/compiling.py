@@ -9,7 +9,7 @@ import torch
 
 from vehreid.distributed import world_size
 from vehreid.fingerprint import incidental
-from vehreid.training.stage import Stage
+from vehreid.training.stage.base import Stage
 
 # Compiling takes about a minute, and is taken to save a few milliseconds a step on a GPU.
 WORTHWHILE_STEPS = 20_000

@@ -6,7 +6,7 @@ from pydantic import ConfigDict, model_validator
 
 from vehreid.components import Component
 from vehreid.training.launch.settings import HardwareConfig
-from vehreid.training.settings import Names
+from vehreid.training.stage.settings import Names
 
 # The Trainer's arguments that vehreid sets itself, each with what to do instead.
 _OWNED = {

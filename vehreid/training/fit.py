@@ -19,7 +19,7 @@ from vehreid.training.callbacks.retrieval import RetrievalScores
 from vehreid.training.callbacks.step_log import StepLog
 from vehreid.training.chain.link import Row, Trained
 from vehreid.training.loading.datamodule import StageBatches
-from vehreid.training.stage import Stage
+from vehreid.training.stage.base import Stage
 from vehreid.training.trainer import make_trainer, quiet_lightning
 
 LOG_EVERY = 50  # steps, or once an epoch if that is shorter

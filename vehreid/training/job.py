@@ -14,7 +14,7 @@ from vehreid.data.synthetic import SyntheticConfig
 from vehreid.inference.evaluation import EvaluationConfig
 from vehreid.models.catalogue import ArchitectureInJob
 from vehreid.training.controls import CallbackConfig, TrainerConfig
-from vehreid.training.settings import Name, Names, StageSettings
+from vehreid.training.stage.settings import Name, Names, StageSettings
 from vehreid.training.tracking.settings import LoggerConfig
 
 
@@ -25,7 +25,7 @@ def settings_class(target: str) -> type[StageSettings]:
         with suppress(ImportError, AttributeError):
             module = import_module(".".join([*path[:3], "settings"]))
             return getattr(module, f"{name.removesuffix('Stage')}Settings")
-    from vehreid.training.stage import Stage
+    from vehreid.training.stage.base import Stage
 
     return locate_subclass(target, f"stage.{TARGET}", Stage).settings_class()
 

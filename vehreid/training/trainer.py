@@ -20,7 +20,7 @@ from vehreid.distributed import rank, world_size
 from vehreid.errors import InputError
 from vehreid.fingerprint import incidental
 from vehreid.training.chain.checkpoints import AtomicCheckpoints
-from vehreid.training.stage import Stage
+from vehreid.training.stage.base import Stage
 
 # Under manual optimisation a Trainer refuses these, so the stage and `Clipping` see to them.
 _ONLY_IF_AUTOMATIC = "accumulate_grad_batches", "gradient_clip_val", "gradient_clip_algorithm"
@@ -77,7 +77,7 @@ def make_trainer(
         gradient_as_bucket_view=static,
         broadcast_buffers=False,
     )
-    defaults = {
+    defaults: dict[str, Any] = {
         "benchmark": on_gpu and not arguments.get("deterministic"),
         "num_sanity_val_steps": 0,
         "logger": False,
@@ -112,10 +112,10 @@ def require_sound_arguments(arguments: dict[str, Any]) -> None:
     check_arguments(Trainer, "Lightning's Trainer", "trainer", arguments)
     try:
         with quiet_lightning():
-            environment = [StartedElsewhere()]
+            environment = StartedElsewhere()
             Trainer(
                 accelerator="cpu", logger=False, plugins=environment, **built(arguments, "trainer")
-            )  # type: ignore[arg-type]
+            )
     except (MisconfigurationException, TypeError, ValueError) as error:
         raise InputError(f"trainer: {error}") from error
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 import vehreid
 from experiments.bench import fast_reid, networks, plain
-from experiments.bench.jobs import make_job, within, write_untrained_model
+from experiments.bench.jobs import within, write_untrained_model
 from experiments.bench.photos import VERI_SIDE, write_photos
 from experiments.bench.processes import in_own_process
 from experiments.bench.rows.accuracy import train_ours
@@ -22,6 +22,7 @@ from vehreid.data.records import Dataset
 from vehreid.inference.model import BATCH_SIZE
 from vehreid.job_files import MODEL
 from vehreid.memory import keep_freed_memory
+from vehreid.training.entry.python import compose_job
 
 PHOTOS = {networks.SMALL: 384, networks.LARGE: 64}  # on a CPU
 GPU_FACTOR = 64
@@ -80,7 +81,7 @@ def accuracy_lost(bench: Bench) -> str:
     if bench.street is None or not {"vehreid", "plain"} <= bench.contenders:
         return "The mAP against exact float32 needs --street, and both vehreid and plain."
     model = train_ours(bench)[1] / MODEL
-    dataset = read_dataset(make_job(*within(bench.scratch, bench.street)).dataset)
+    dataset = read_dataset(compose_job(*within(bench.scratch, bench.street)).dataset)
     ours, exact = (
         100 * in_own_process(mean_ap, partial(load, model), dataset)
         for load in (embedder, plain.embedder)

@@ -4,13 +4,14 @@ import json
 from functools import partial
 from pathlib import Path
 
-from experiments.bench.jobs import make_job, within
+from experiments.bench.jobs import within
 from experiments.bench.processes import in_own_process, python
 from experiments.bench.setting import Bench
 from experiments.bench.table import Line, render
 from experiments.bench.timing import seconds_of
 from vehreid.data.datasets import open_dataset
 from vehreid.job_files import METRICS
+from vehreid.training.entry.python import compose_job
 
 SIZES = "tiny", "small"
 ABLATIONS = "vami", "k1", "k3", "k4", "n10", "n20", "n40", "n50", "n60"
@@ -48,5 +49,5 @@ def run_sweep(bench: Bench, size: str) -> tuple[float, Path]:
 
 
 def render_dataset(overrides: list[str]) -> None:
-    job = make_job(*overrides)
+    job = compose_job(*overrides)
     open_dataset(job.dataset, job.synthetic, job.cache_dir)

@@ -17,7 +17,7 @@ import runpy, sys
 import work
 from vehreid.training.launch import signals
 signals.UNWIND_SECONDS = 0.2
-sys.modules["vehreid.training.pipeline"] = work
+sys.modules["vehreid.training.running.pipeline"] = work
 runpy.run_module("vehreid.training.launch.worker", run_name="__main__")
 """
 WORK = """

@@ -2,7 +2,7 @@
 
 from pydantic import Field, NonNegativeFloat
 
-from vehreid.training.settings import PixelStageSettings
+from vehreid.training.stage.settings import PixelStageSettings
 
 
 class PsaSettings(PixelStageSettings):

@@ -11,8 +11,8 @@ from vehreid.methods.psa.network import PsaModel
 from vehreid.methods.psa.settings import PsaSettings
 from vehreid.models.heads import classification_loss
 from vehreid.models.triplet import triplet_loss
-from vehreid.training.batch import Batch
-from vehreid.training.stage import Stage
+from vehreid.training.stage.base import Stage
+from vehreid.training.stage.batch import Batch
 
 
 class PsaStage(Stage):

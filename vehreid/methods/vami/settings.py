@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, model_validator
 
-from vehreid.training.settings import PixelStageSettings, StageSettings
+from vehreid.training.stage.settings import PixelStageSettings, StageSettings
 
 
 class PairSettings(StageSettings):

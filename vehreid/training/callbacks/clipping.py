@@ -3,7 +3,7 @@
 from pytorch_lightning import Callback, LightningModule, Trainer
 from torch.optim import Optimizer
 
-from vehreid.training.stage import Stage
+from vehreid.training.stage.base import Stage
 
 
 class Clipping(Callback):

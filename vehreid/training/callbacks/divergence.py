@@ -7,7 +7,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 
 from vehreid.errors import InputError
 from vehreid.fingerprint import incidental
-from vehreid.training.stage import Stage
+from vehreid.training.stage.base import Stage
 
 CHECK_EVERY = 50  # steps; each check makes the host wait for the device
 

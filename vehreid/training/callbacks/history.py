@@ -8,7 +8,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 
 from vehreid.training.callbacks.retrieval import RetrievalScores
 from vehreid.training.chain.link import Row
-from vehreid.training.stage import Stage, Weights
+from vehreid.training.stage.base import Stage, Weights
 
 
 class History(Callback):

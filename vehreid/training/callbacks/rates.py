@@ -7,8 +7,8 @@ from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
 
 from vehreid.errors import InputError
 from vehreid.training.callbacks.history import History
-from vehreid.training.optimizers import lr_factor, make_scheduler
-from vehreid.training.settings import StageSettings
+from vehreid.training.stage.optimizers import lr_factor, make_scheduler
+from vehreid.training.stage.settings import StageSettings
 
 
 class PlannedRates(Callback):

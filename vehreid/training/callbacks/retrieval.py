@@ -9,10 +9,10 @@ from torch import Tensor
 
 from vehreid.distributed import from_first, rank
 from vehreid.inference.evaluation import EvaluationConfig, held_out_splits, score_split
-from vehreid.training.batch import Batch
 from vehreid.training.chain.link import Row
 from vehreid.training.loading.gathering import RowResults
 from vehreid.training.loading.table import ImageTable
+from vehreid.training.stage.batch import Batch
 
 
 class RetrievalScores(Callback):
@@ -51,7 +51,8 @@ class RetrievalScores(Callback):
         stage.log_dict(self.scores, logger=self.to_loggers, sync_dist=True, reduce_fx="max")
 
     def _score(self, results: dict[str, Tensor]) -> Row:
-        table, scores = self.table, {}
+        table = self.table
+        scores: Row = {}
         first = len(table.train)  # the results start after the training rows
         embeddings = results.pop("embedding").float().numpy()
         if len(embeddings) < len(table.paths) - first:

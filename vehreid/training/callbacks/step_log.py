@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from vehreid.fingerprint import incidental
-from vehreid.training.stage import Stage
+from vehreid.training.stage.base import Stage
 
 
 @incidental
@@ -24,7 +24,7 @@ class StepLog(Callback):
         batches = trainer.accumulate_grad_batches
         per_epoch = -(-trainer.num_training_batches // batches)
         step = trainer.current_epoch * per_epoch + batch_idx // batches + 1
-        every = trainer.log_every_n_steps
+        every = vars(trainer)["log_every_n_steps"]  # which Lightning sets but does not declare
         self.is_due = bool(trainer.loggers and every) and step % every == 0
         # A stage that accumulates by itself may not step in the batch that is logged.
         self.steps_soon = bool(every) and -step % every < getattr(stage, "batches_per_step", 1)

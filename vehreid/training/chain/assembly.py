@@ -15,7 +15,7 @@ from vehreid.training.launch.hardware import Hardware
 from vehreid.training.loading.datamodule import ImageBatches, StageBatches
 from vehreid.training.loading.sources import Maps, Pixels, Source
 from vehreid.training.loading.table import ImageTable
-from vehreid.training.stage import Stage
+from vehreid.training.stage.base import Stage
 
 
 class Assembly:

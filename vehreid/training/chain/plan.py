@@ -18,8 +18,8 @@ from vehreid.training.chain.step import Step
 from vehreid.training.fit import fit
 from vehreid.training.job import Job
 from vehreid.training.loading.table import ImageTable
-from vehreid.training.optimizers import rates_depend_on_length
-from vehreid.training.stage import Stage
+from vehreid.training.stage.base import Stage
+from vehreid.training.stage.optimizers import rates_depend_on_length
 from vehreid.viewpoints import UNKNOWN
 
 _EVERY_STAGE_RUNS = ImageTable, Assembly, fit

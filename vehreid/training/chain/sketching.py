@@ -20,9 +20,9 @@ from vehreid.training.chain.step import Step
 from vehreid.training.job import Job
 from vehreid.training.loading.augment import augment_each, own_augmentation
 from vehreid.training.loading.table import ImageTable
-from vehreid.training.optimizers import make_optimizer, make_scheduler
-from vehreid.training.settings import PixelStageSettings
-from vehreid.training.stage import Stage, network_of
+from vehreid.training.stage.base import Stage, network_of
+from vehreid.training.stage.optimizers import make_optimizer, make_scheduler
+from vehreid.training.stage.settings import PixelStageSettings
 
 _OF_PIXELS = "shift", "tilt", "jitter", "cast", "erase", "augmentation"
 

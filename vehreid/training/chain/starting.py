@@ -8,7 +8,7 @@ from vehreid.inference.model_file import read_model
 from vehreid.models.backbone import Backbone
 from vehreid.training.chain.link import Weights
 from vehreid.training.chain.step import Step
-from vehreid.training.stage import Stage, network_of
+from vehreid.training.stage.base import Stage, network_of
 
 
 class StartingWeights:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from vehreid.data.sampling import BatchShape
 from vehreid.training.chain.link import Link, Weights
-from vehreid.training.settings import StageSettings
-from vehreid.training.stage import Stage
+from vehreid.training.stage.base import Stage
+from vehreid.training.stage.settings import StageSettings
 
 
 @dataclass(frozen=True)

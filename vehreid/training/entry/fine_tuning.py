@@ -10,7 +10,10 @@ from vehreid.console import console
 from vehreid.errors import InputError
 from vehreid.inference.header import Header, parse_header
 
-_NOT_OF_THE_NETWORK = {"backbone": {"file", "pretrained", "checkpointing"}, "views": True}
+_NOT_OF_THE_NETWORK: dict[str, Any] = {
+    "backbone": {"file", "pretrained", "checkpointing"},
+    "views": True,
+}
 
 
 def header_of(file: str) -> Header:
@@ -27,7 +30,7 @@ def with_files_architecture(values: Mapping[str, Any], given: Collection[str]) -
     model = values["model"]
     for name, settings in values["stages"].items():
         if isinstance(settings, dict) and settings.get("start_from") and TARGET in settings:
-            from vehreid.training.stage import Stage
+            from vehreid.training.stage.base import Stage
 
             file = str(settings["start_from"])
             header = header_of(file)
@@ -36,7 +39,9 @@ def with_files_architecture(values: Mapping[str, Any], given: Collection[str]) -
                     f"{file} holds a {header.model.name} model, which stage={values['stage']} does "
                     f"not train. Give stage={header.model.stage_for(header.kind)}."
                 )
-            ignored = locate_subclass(settings[TARGET], f"stages.{name}.{TARGET}", Stage).ignores
+            ignored: Any = locate_subclass(
+                settings[TARGET], f"stages.{name}.{TARGET}", Stage
+            ).ignores
             stored = header.model.model_dump(mode="json", exclude=ignored | _NOT_OF_THE_NETWORK)
             adopted = _adopted(model, stored, "model", given)
             # Opening a file imports nothing that it names, and neither does starting from it.

@@ -26,7 +26,7 @@ from vehreid.training.launch.processes import launch
 
 if TYPE_CHECKING:
     from vehreid.inference.model import Model
-    from vehreid.training.parts import Parts
+    from vehreid.training.running.parts import Parts
 
 ConfigDir = str | os.PathLike[str] | None
 
@@ -54,7 +54,7 @@ def train(*overrides: str, config_dir: ConfigDir = None) -> TrainedJob:
 
 def setup(*overrides: str, config_dir: ConfigDir = None) -> "Parts":
     """The requested stage's module, data and callbacks, for a Trainer of your own."""
-    from vehreid.training.parts import parts_of
+    from vehreid.training.running.parts import parts_of
 
     return parts_of(compose_job(*overrides, config_dir=config_dir))
 

@@ -21,7 +21,7 @@ from vehreid.training.launch.signals import (
     exit_on_signals,
     exit_with_parent,
 )
-from vehreid.training.pipeline import run_job
+from vehreid.training.running.pipeline import run_job
 
 
 def work(job: Job, rank: Rank, report: Callable[[str], None], own_process: bool) -> Outcome:

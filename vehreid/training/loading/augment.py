@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from vehreid.errors import InputError
-from vehreid.training.settings import PixelStageSettings, StageSettings
+from vehreid.training.stage.settings import PixelStageSettings, StageSettings
 
 DRAWS = 17  # uniform numbers for each image
 Transform = Callable[[Tensor], Tensor]

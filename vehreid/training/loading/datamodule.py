@@ -11,14 +11,14 @@ from vehreid.console import track
 from vehreid.data.sampling import BatchShape, Rows, ViewSampler, epoch_batches
 from vehreid.devices import full_precision
 from vehreid.distributed import world_size
-from vehreid.training.batch import Batch
 from vehreid.training.loading.augment import DRAWS, augment, augment_each, own_augmentation
 from vehreid.training.loading.gathering import RowResults
 from vehreid.training.loading.loader import Loader, Plan
 from vehreid.training.loading.sources import Source
 from vehreid.training.loading.table import ImageTable
-from vehreid.training.settings import PixelStageSettings
-from vehreid.training.stage import Stage
+from vehreid.training.stage.base import Stage
+from vehreid.training.stage.batch import Batch
+from vehreid.training.stage.settings import PixelStageSettings
 
 SCORING_BATCH = {"cpu": 64, "cuda": 256}  # images on each device
 

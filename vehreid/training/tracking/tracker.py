@@ -21,8 +21,8 @@ from vehreid.report.pictures import attention_picture, matches_picture
 from vehreid.report.queries import Queries
 from vehreid.training.chain.link import Row, Status
 from vehreid.training.job import Job
-from vehreid.training.job_folder import JobFolder
 from vehreid.training.launch.signals import on_abrupt_exit
+from vehreid.training.running.folder import JobFolder
 from vehreid.training.tracking.destination import Destination, Result
 from vehreid.training.tracking.folders import Csv, TensorBoard
 from vehreid.training.tracking.journal import Journal, Series

@@ -53,8 +53,8 @@ class AttentiveModel(SingleViewModel):
 
     def __init__(self, config: VamiConfig) -> None:
         super().__init__(config)
-        self.attention = config.attention and ViewpointAttention(
-            config.map_shape[0], config.attention
+        self.attention = (
+            ViewpointAttention(config.map_shape[0], config.attention) if config.attention else None
         )
 
     def attend(self, maps: Tensor) -> Attended:

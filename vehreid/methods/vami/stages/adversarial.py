@@ -16,8 +16,8 @@ from vehreid.methods.vami.networks.real_views import real_generator
 from vehreid.methods.vami.settings import AdversarialSettings
 from vehreid.methods.vami.stages.completion import CompletionStage
 from vehreid.models.heads import AttributeHeads, attribute_loss
-from vehreid.training.batch import Batch
-from vehreid.training.stage import Stage
+from vehreid.training.stage.base import Stage
+from vehreid.training.stage.batch import Batch
 
 
 class AdversarialStage(Stage):

@@ -11,8 +11,8 @@ from vehreid.methods.vami.networks.attention import AttentiveModel
 from vehreid.methods.vami.networks.evidence import FaceEvidence, placement_loss
 from vehreid.methods.vami.settings import AttentionSettings
 from vehreid.models.heads import attribute_loss
-from vehreid.training.batch import Batch
-from vehreid.training.stage import Stage
+from vehreid.training.stage.base import Stage
+from vehreid.training.stage.batch import Batch
 from vehreid.viewpoints import FACES, FACES_SHARED, UNKNOWN, VIEWPOINTS
 
 

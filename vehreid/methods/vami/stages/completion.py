@@ -10,8 +10,8 @@ from vehreid.methods.vami.architecture import VamiConfig
 from vehreid.methods.vami.networks.multi_view import MultiViewModel
 from vehreid.methods.vami.settings import AdversarialSettings
 from vehreid.models.embedder import unit
-from vehreid.training.batch import Batch
-from vehreid.training.stage import Stage
+from vehreid.training.stage.base import Stage
+from vehreid.training.stage.batch import Batch
 
 
 class CompletionStage(Stage):

@@ -5,7 +5,7 @@ from torch import Tensor
 from vehreid.methods.vami.networks.pair_loss import pair_loss
 from vehreid.methods.vami.settings import ContrastiveSettings
 from vehreid.methods.vami.stages.adversarial import AdversarialStage
-from vehreid.training.batch import Batch
+from vehreid.training.stage.batch import Batch
 
 
 class ContrastiveStage(AdversarialStage):

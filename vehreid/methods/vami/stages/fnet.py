@@ -13,8 +13,8 @@ from vehreid.methods.vami.networks.pair_loss import pair_loss
 from vehreid.methods.vami.settings import FNetSettings
 from vehreid.models.embedder import unit
 from vehreid.models.heads import AttributeHeads, attribute_loss
-from vehreid.training.batch import Batch, Collect
-from vehreid.training.stage import Stage
+from vehreid.training.stage.base import Stage
+from vehreid.training.stage.batch import Batch, Collect
 from vehreid.viewpoints import UNKNOWN
 
 

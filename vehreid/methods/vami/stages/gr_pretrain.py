@@ -9,8 +9,8 @@ from vehreid.methods.vami.architecture import VamiConfig
 from vehreid.methods.vami.networks.real_views import RealViewsModel
 from vehreid.methods.vami.settings import GrPretrainSettings
 from vehreid.models.heads import AttributeHeads, attribute_loss
-from vehreid.training.batch import Batch
-from vehreid.training.stage import Stage
+from vehreid.training.stage.base import Stage
+from vehreid.training.stage.batch import Batch
 
 
 class GrPretrainStage(Stage):

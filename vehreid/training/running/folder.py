@@ -16,8 +16,8 @@ from vehreid.errors import InputError
 from vehreid.job_files import BY_VEHICLE, CONFIG, HISTORY, METRICS, MODEL, VIEWPOINTS
 from vehreid.leases import is_locked
 from vehreid.training.job import Job
-from vehreid.training.job_writes import JobWrites, paths_in
 from vehreid.training.locks import job_lock
+from vehreid.training.running.writes import JobWrites, paths_in
 
 DEBUG = "debug-"  # begins the key of a debug run, whose results any job may replace
 _OWNER = ".job-key"

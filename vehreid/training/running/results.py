@@ -15,13 +15,13 @@ from vehreid.inference.evaluation import score_dataset
 from vehreid.inference.model_file import write_model
 from vehreid.models.embedder import Embedder
 from vehreid.report.tables import print_job
-from vehreid.training.batch import Batch
 from vehreid.training.chain.runner import ChainRunner
-from vehreid.training.job_data import JobData
-from vehreid.training.job_folder import JobFolder
 from vehreid.training.loading.datamodule import ImageBatches
 from vehreid.training.loading.sources import Pixels
 from vehreid.training.loading.table import ImageTable
+from vehreid.training.running.data import JobData
+from vehreid.training.running.folder import JobFolder
+from vehreid.training.stage.batch import Batch
 from vehreid.training.tracking.tracker import Tracker
 
 Pair = tuple[NDArray[np.float32], NDArray[np.float32]]  # the queries' embeddings, the gallery's
@@ -62,7 +62,7 @@ class Results:
         last = stages[job.stage]
         if scores["protocol"] == last["protocol"]:
             last |= {name: scores[name] for name in last.keys() & scores.keys()}
-        metrics = scores | {
+        metrics: dict[str, Any] = scores | {
             "val_mAP": last["val_mAP"],
             "dataset": self.data.joined.name,
             "data": self.data.fingerprint,

@@ -14,11 +14,11 @@ from vehreid.fingerprint import digest
 from vehreid.leases import leasing
 from vehreid.training.chain.runner import ChainRunner
 from vehreid.training.job import Job
-from vehreid.training.job_folder import DEBUG, JobFolder
 from vehreid.training.launch.hardware import Hardware
 from vehreid.training.launch.outcome import Outcome
-from vehreid.training.preparation import prepare
-from vehreid.training.results import Results
+from vehreid.training.running.folder import DEBUG, JobFolder
+from vehreid.training.running.preparation import prepare
+from vehreid.training.running.results import Results
 from vehreid.training.tracking.tracker import Tracker, open_tracker
 from vehreid.training.tracking.wandb_run import reporting_refusal
 

@@ -13,11 +13,11 @@ from vehreid.errors import InputError
 from vehreid.fingerprint import incidental
 from vehreid.models.architecture import Architecture
 from vehreid.models.embedder import Embedder, on_blank_images
-from vehreid.training.batch import Batch, Collect
-from vehreid.training.further_losses import FurtherLosses
-from vehreid.training.means import Means
-from vehreid.training.optimizers import Group, make_optimizer
-from vehreid.training.settings import PixelStageSettings, StageSettings
+from vehreid.training.stage.batch import Batch, Collect
+from vehreid.training.stage.further_losses import FurtherLosses
+from vehreid.training.stage.means import Means
+from vehreid.training.stage.optimizers import Group, make_optimizer
+from vehreid.training.stage.settings import PixelStageSettings, StageSettings
 
 Weights = dict[str, Tensor]
 _OWN_PARTS = "model", "means", "_further_losses"

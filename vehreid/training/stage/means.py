@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from vehreid.distributed import whole_batch
 from vehreid.fingerprint import incidental
-from vehreid.training.accuracy import Accuracy
+from vehreid.training.stage.accuracy import Accuracy
 
 
 @incidental

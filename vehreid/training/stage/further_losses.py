@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from vehreid.distributed import whole_batch
 from vehreid.errors import InputError
-from vehreid.training.settings import LossConfig
+from vehreid.training.stage.settings import LossConfig
 
 
 class FurtherLosses(nn.Module):

@@ -16,8 +16,8 @@ from vehreid.training.job import Job
 from vehreid.training.launch.hardware import choose_hardware
 from vehreid.training.launch.signals import exiting_on_signals
 from vehreid.training.loading.datamodule import StageBatches
-from vehreid.training.preparation import prepare
-from vehreid.training.stage import Stage
+from vehreid.training.running.preparation import prepare
+from vehreid.training.stage.base import Stage
 
 
 @dataclass(frozen=True)

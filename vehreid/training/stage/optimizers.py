@@ -8,7 +8,7 @@ from torch import nn, optim
 from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
 
 from vehreid.errors import InputError
-from vehreid.training.settings import StageSettings
+from vehreid.training.stage.settings import StageSettings
 
 Group = tuple[Iterable[nn.Parameter], float]  # weights, and their peak learning rate
 _LENGTH_ARGUMENTS = "T_max", "total_steps"  # by which PyTorch's schedulers are told a run's length

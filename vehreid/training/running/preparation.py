@@ -8,9 +8,9 @@ from vehreid.errors import InputError
 from vehreid.training.chain.plan import plan_chain
 from vehreid.training.chain.runner import ChainRunner
 from vehreid.training.job import Job
-from vehreid.training.job_data import JobData
 from vehreid.training.launch.hardware import Hardware
 from vehreid.training.loading.table import ImageTable
+from vehreid.training.running.data import JobData
 from vehreid.training.trainer import require_sound_arguments
 
 log = logging.getLogger(__name__)

@@ -90,5 +90,5 @@ def _set_apart(records: Records, name: str) -> Records:
     columns = {label: getattr(records, label) for label in _LOCAL_LABELS}
     return replace(
         records,
-        **{k: np.where(v == "", v, np.strings.add(f"{name}/", v)) for k, v in columns.items()},  # type: ignore[arg-type]
+        **{k: np.where(v == "", v, np.strings.add(f"{name}/", v)) for k, v in columns.items()},
     )
