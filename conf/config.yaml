@@ -45,6 +45,7 @@ evaluation:
   bootstrap: 1000
   seed: 0
   mirror: false
+  camera_standardising: false
   query_expansion: false
   query_expansion_neighbours: 5
   rerank: false

@@ -14,6 +14,7 @@ from tests.scoring.reference import (
     dense_rerank,
     masks,
     squared_distances,
+    standardised,
     unit,
 )
 from vehreid.data.records import Dataset, Records, Roads
@@ -158,12 +159,34 @@ def test_the_result_holds_plain_and_track_scores():
 @pytest.mark.parametrize("pooling", ["nearest", "mean"])
 @pytest.mark.parametrize("protocol", ["image_to_image", "image_to_track", "vehicleid"])
 def test_post_processing_leaves_the_plain_scores_alone(protocol, pooling):
-    steps = ["mirror", "query_expansion", "rerank", "spatio_temporal"]
+    steps = ["mirror", "camera_standardising", "query_expansion", "rerank", "spatio_temporal"]
     settings = {"protocol": protocol, "track_pooling": pooling, "bootstrap": 0}
     scores = result(mirrored=(POINTS, POINTS), **dict.fromkeys(steps, True), **settings)
     assert scores.pop("post_processed")["steps"] == steps
     del scores["by_vehicle"]["post_processed"]
     assert scores == result(**settings)
+
+
+@pytest.mark.parametrize("queries", [IMAGES, 100])
+@pytest.mark.parametrize("first_in_gallery", [0, 100])
+def test_standardising_counts_each_test_image_once(queries, first_in_gallery):
+    rows, columns = slice(queries), slice(first_in_gallery, None)
+    points = POINTS + np.random.default_rng(0).normal(size=(3, POINTS.shape[1]))[CAMERAS]
+    data = dataset(query=RECORDS[rows], gallery=RECORDS[columns])
+    config = EvaluationConfig(camera_standardising=True, bootstrap=0)
+
+    scores = score_dataset(data, points[rows], points[columns], config)
+
+    even = standardised(points, CAMERAS.tolist())
+    distances = squared_distances(even[rows], even[columns])
+    expected = brute_force(distances, MATCH[rows, columns], JUNK[rows, columns])
+    assert scores["post_processed"]["mAP"] == pytest.approx(expected["mAP"], abs=1e-6)
+    assert scores["post_processed"]["mAP"] > scores["mAP"] + 0.1
+
+
+def test_standardising_is_left_out_of_saved_settings_unless_it_is_on():
+    assert "camera_standardising" not in EvaluationConfig().model_dump()
+    assert EvaluationConfig(camera_standardising=True).model_dump()["camera_standardising"]
 
 
 def test_each_step_takes_effect():

@@ -68,6 +68,7 @@ def test_rankings_equal_a_brute_force_across_blocks(tmp_path, monkeypatch, top):
         {"protocol": "image_to_track", "track_pooling": "mean"},
         {"protocol": "camera_free", "query_expansion": True},
         {"rerank": True},
+        {"camera_standardising": True},
     ],
 )
 def test_the_rankings_give_the_score_again(tmp_path, settings):

@@ -82,3 +82,15 @@ def dense_rerank(query, gallery, k1=20, k2=6, weight=0.3):
         for own in encoding[: len(query)]
     ]
     return (1 - weight) * np.array(jaccard) + weight * distance[: len(query), len(query) :]
+
+
+def standardised(vectors, cameras, asked=None):
+    """Each by its camera's images, mixed with all the images at a total weight of 16."""
+    result = []
+    for vector, camera in zip(vectors, asked or cameras, strict=True):
+        own = np.array([camera not in (None, "") and other == camera for other in cameras])
+        weights = own + 16 / len(vectors)
+        mean = np.average(vectors, axis=0, weights=weights)
+        variance = np.average((vectors - mean) ** 2, axis=0, weights=weights)
+        result.append((vector - mean) / np.sqrt(variance + 0.1 * vectors.var(axis=0).mean()))
+    return unit(np.array(result))

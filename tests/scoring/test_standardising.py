@@ -1,19 +1,17 @@
 import numpy as np
 import pytest
 
-from vehreid import InputError
+from tests.scoring.reference import (
+    brute_force,
+    clusters,
+    masks,
+    squared_distances,
+    standardised,
+    unit,
+)
+from vehreid import InputError, evaluate
 from vehreid.scoring import standardising
-from vehreid.scoring.standardising import PRIOR_IMAGES, VARIANCE_FLOOR, CameraStatistics
-
-
-def reference(vectors, cameras, vector, camera):
-    """The camera's images, among all the images at a total weight of PRIOR_IMAGES."""
-    own = np.array([bool(camera) and other == camera for other in cameras])
-    weights = own + PRIOR_IMAGES / len(vectors)
-    mean = np.average(vectors, axis=0, weights=weights)
-    variance = np.average((vectors - mean) ** 2, axis=0, weights=weights)
-    standard = (vector - mean) / np.sqrt(variance + VARIANCE_FLOOR * vectors.var(axis=0).mean())
-    return standard / np.linalg.norm(standard)
+from vehreid.scoring.standardising import CameraStatistics
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -28,7 +26,7 @@ def test_equals_a_weighted_mean_and_deviation(seed, monkeypatch):
     statistics = CameraStatistics.of(vectors, cameras)
 
     asked = [*cameras[:-2], "new", "quiet"]
-    expected = [reference(vectors, cameras, *pair) for pair in zip(vectors, asked, strict=True)]
+    expected = standardised(vectors, cameras, asked)
     assert np.allclose(statistics.apply(vectors, asked), expected, atol=1e-6)
     assert statistics.apply(vectors, asked, out=vectors) is vectors
     assert np.allclose(vectors, expected, atol=1e-6)
@@ -45,3 +43,21 @@ def test_equal_vectors_or_none_give_no_nan(images):
 def test_refuses_too_few_cameras():
     with pytest.raises(InputError, match="3 embeddings, but 2 cameras"):
         CameraStatistics.of(np.eye(3), ["a", "b"])
+
+
+@pytest.mark.parametrize("metric", ["cosine", "euclidean"])
+@pytest.mark.parametrize("one_set", [False, True])
+def test_evaluate_standardises_queries_and_gallery_alike(metric, one_set):
+    points, ids, cameras = clusters(0, 200, 20)
+    random = np.random.default_rng(0)
+    points = (points + random.normal(size=(3, points.shape[1]))[cameras]) * random.random((200, 1))
+    rows, columns = (slice(None), slice(None)) if one_set else (slice(60), slice(60, None))
+    labels = ids[rows], ids[columns], cameras[rows], cameras[columns]
+    before = points.copy()
+
+    scores = evaluate(points[rows], points[columns], *labels, metric, camera_standardising=True)
+
+    even = standardised(unit(points) if metric == "cosine" else points, cameras.tolist())
+    expected = brute_force(squared_distances(even[rows], even[columns]), *masks(*labels))
+    assert scores.mAP == pytest.approx(expected["mAP"], abs=1e-6)
+    assert np.array_equal(points, before)

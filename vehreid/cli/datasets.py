@@ -41,6 +41,9 @@ def evaluate(
     protocol: Protocol = None,
     track_pooling: Annotated[str, Option(help="nearest or mean.")] = "nearest",
     mirror: Annotated[bool, Option("--mirror", help="Average each image with its mirror.")] = False,
+    camera_standardising: Annotated[
+        bool, Option("--camera-standardising", help="Take out what a camera's images share.")
+    ] = False,
     query_expansion: Annotated[
         bool, Option("--query-expansion", help="Average each query with its neighbours.")
     ] = False,
@@ -77,6 +80,7 @@ def evaluate(
         "protocol": protocol,
         "track_pooling": track_pooling,
         "mirror": mirror,
+        "camera_standardising": camera_standardising,
         "query_expansion": query_expansion,
         "rerank": rerank,
         "rerank_k1": rerank_k1,

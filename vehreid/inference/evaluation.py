@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
-from vehreid.config import Config
+from vehreid.config import Config, optional
 from vehreid.data.records import Dataset, Records, Roads
 from vehreid.errors import InputError
 from vehreid.scoring.distances import Floats
@@ -17,11 +17,18 @@ from vehreid.scoring.protocols import Protocol, Trial, plan_trials
 from vehreid.scoring.rerank_settings import Reranking
 from vehreid.scoring.scoring import Scorer, TrackPooling
 from vehreid.scoring.spatio_temporal import Fusion
+from vehreid.scoring.standardising import standardise_together
 from vehreid.viewpoints import UNKNOWN
 
 CMC_LENGTH = 50
 SPLIT_NAMES = {"test": "test", "val": "validation"}
-POST_PROCESSING_STEPS = ("mirror", "query_expansion", "rerank", "spatio_temporal")
+POST_PROCESSING_STEPS = (
+    "mirror",
+    "camera_standardising",
+    "query_expansion",
+    "rerank",
+    "spatio_temporal",
+)
 
 
 class EvaluationConfig(Config):
@@ -31,6 +38,7 @@ class EvaluationConfig(Config):
     seed: NonNegativeInt = 0  # of the bootstrap and of VehicleID's draws
 
     mirror: bool = False
+    camera_standardising: bool = optional(False)
     query_expansion: bool = False
     query_expansion_neighbours: PositiveInt = 5
     rerank: bool = False
@@ -114,6 +122,7 @@ def score_dataset(
     if steps := [step for step in POST_PROCESSING_STEPS if getattr(config, step)]:
         if mirrored is not None:
             embeddings = as_embeddings(*mirrored, *sizes)
+        embeddings = as_ranked(dataset, config, *embeddings)
         processed = post_processor.score(*embeddings, trials)
         result["post_processed"] = {**processed.summary(), "steps": steps}
         result["by_vehicle"]["post_processed"] = processed.by_vehicle()
@@ -189,6 +198,18 @@ def _scorable_track_trials(query: Labels, gallery: Labels) -> list[Trial]:
         return []
     trials = plan_trials("image_to_track", query, gallery)
     return [trial for trial in trials if trial.count_unmatched() < len(query)]
+
+
+def as_ranked(
+    dataset: Dataset, config: EvaluationConfig, query: Floats, gallery: Floats
+) -> tuple[Floats, Floats]:
+    """The test embeddings as the `post_processing_scorer` is to get them."""
+    if not config.camera_standardising:
+        return query, gallery
+    cameras = dataset.query.camera.tolist(), dataset.gallery.camera.tolist()
+    photos = set(dataset.gallery.photos())
+    is_in_gallery = np.array([photo in photos for photo in dataset.query.photos()])
+    return standardise_together(query, gallery, *cameras, is_in_gallery)
 
 
 def post_processing_scorer(dataset: Dataset, config: EvaluationConfig) -> Scorer:

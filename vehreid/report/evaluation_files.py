@@ -11,7 +11,12 @@ import numpy as np
 from vehreid import files
 from vehreid.data.records import Dataset, Records
 from vehreid.errors import InputError
-from vehreid.inference.evaluation import EvaluationConfig, post_processing_scorer, split_trials
+from vehreid.inference.evaluation import (
+    EvaluationConfig,
+    as_ranked,
+    post_processing_scorer,
+    split_trials,
+)
 from vehreid.report.formats import spreadsheet_cell
 from vehreid.scoring.distances import Floats
 from vehreid.scoring.top_ranks import top_ranks
@@ -63,6 +68,7 @@ def _ranking_rows(
     dataset: Dataset, config: EvaluationConfig, query: Floats, gallery: Floats, top: int
 ) -> Iterator[tuple[Any, ...]]:
     scorer = post_processing_scorer(dataset, config)
+    query, gallery = as_ranked(dataset, config, query, gallery)
     is_squared = not (scorer.reranking or scorer.fusion)
     queries, images = _cells(dataset.query), _cells(dataset.gallery)
     for draw, trial in enumerate(split_trials(dataset, "test", config), start=1):

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from vehreid.errors import InputError
-from vehreid.scoring.distances import Floats
+from vehreid.scoring.distances import Floats, normalize_in_place
 from vehreid.scoring.inputs import as_embeddings, as_names
 from vehreid.scoring.labels import Labels, encode
 from vehreid.scoring.metrics import Scores
 from vehreid.scoring.protocols import Trial
 from vehreid.scoring.rerank_settings import Reranking
 from vehreid.scoring.scoring import Scorer
+from vehreid.scoring.standardising import standardise_together
 from vehreid.viewpoints import UNKNOWN
 
 METRICS = ("cosine", "euclidean")
@@ -27,6 +28,7 @@ def evaluate(
     gallery_cameras: Any = None,
     metric: str = "cosine",
     rerank: bool = False,
+    camera_standardising: bool = False,
 ) -> Scores:
     """Rank the whole gallery for each query, and score the rankings.
 
@@ -45,6 +47,12 @@ def evaluate(
     query, gallery = as_embeddings(query, gallery, len(query_ids), len(gallery_ids))
     is_one_set |= query.size > _MAYBE_EQUAL_BY_CHANCE and np.array_equal(query, gallery)
     images = np.arange(len(query) + len(gallery))
+    if camera_standardising:
+        if metric == "cosine":  # to which a vector's length means nothing
+            query, gallery = normalize_in_place(query.copy()), normalize_in_place(gallery.copy())
+        query, gallery = standardise_together(
+            query, gallery, query_cameras, gallery_cameras, np.full(len(query), is_one_set)
+        )
     if metric == "cosine":
         query, gallery = _point_zeros_away(query, gallery)
     labels = Labels.from_columns(

@@ -2,9 +2,11 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vehreid.errors import InputError
 from vehreid.scoring.distances import CHUNK_SIZE, Floats, Indices, normalize_in_place, spans
@@ -59,6 +61,21 @@ class CameraStatistics:
             centred = vectors[rows] - self.means[camera]
             result[rows] = normalize_in_place(centred / self.deviations[camera])
         return result
+
+
+def standardise_together(
+    query: Floats,
+    gallery: Floats,
+    query_cameras: list[Any],
+    gallery_cameras: list[Any],
+    is_in_gallery: NDArray[np.bool_],
+) -> tuple[Floats, Floats]:
+    """Both sets by the statistics of both. A query that is in the gallery too counts once."""
+    statistics = CameraStatistics.of(
+        np.concatenate([gallery, query[~is_in_gallery]]),
+        [*gallery_cameras, *compress(query_cameras, ~is_in_gallery)],
+    )
+    return statistics.apply(query, query_cameras), statistics.apply(gallery, gallery_cameras)
 
 
 def _one_each(cameras: Any, vectors: Floats) -> list[Any]:
