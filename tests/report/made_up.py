@@ -47,8 +47,8 @@ def write_job(
     if val is not None:
         by_vehicle["validation"] = {"set": val_set, "plain": sums(val)}
     if further:
-        metrics["test_sets"] = {name: scores(x) for name, x in ({"cars": test} | further).items()}
-        by_vehicle["test_sets"] = {"cars": {"test_set": test_set, "plain": sums(test)}} | {
+        metrics["test_sets"] = {name: scores(mean) for name, mean in further.items()}
+        by_vehicle["test_sets"] = {
             name: {"test_set": name, "plain": sums(mean)} for name, mean in further.items()
         }
 

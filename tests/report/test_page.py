@@ -16,6 +16,7 @@ from scipy.spatial.distance import pdist
 
 import vehreid
 from tests import trees
+from tests.cli.calling import call
 from tests.jobs import STAGES, metrics
 from tests.report.pages import Page, content, report, run, text
 from vehreid.data.readers import read_dataset
@@ -312,9 +313,9 @@ def test_a_method_with_names_of_its_own_gets_a_full_report(veri, tmp_path):
 
 def test_several_test_sets_are_shown_apart_and_a_debug_run_is_named(veri, tmp_path):
     job = shutil.copytree(veri[0], tmp_path / "job")
-    own = metrics(job) | {"trained_on": True}
+    own = metrics(job)
     other = own | {"mAP": 0.125, "trained_on": False, "intervals": {"mAP": [0.1, 0.2]}}
-    added = {"test_sets": {"veri": own, "depot": other}, "debug": ["limit_train_batches"]}
+    added = {"test_sets": {"depot": other}, "debug": ["limit_train_batches"]}
     edit_json(job / "metrics.json", lambda scores: scores.update(added, gallery_size=11_579))
     result = run(job)
     page = Page(result["path"])
@@ -346,3 +347,30 @@ def test_a_reader_that_the_job_names_is_not_run_unasked(veri, tmp_path):
     (job / "config.yaml").write_text(yaml.safe_dump(config))
     assert "reader" in run(job)["warnings"][0]
     assert not (tmp_path / "ran").exists()
+
+
+OWN_CODE = """
+import csv
+from torch import nn
+
+def network():
+    return nn.Conv2d(3, 8, 8, stride=8)
+
+def rows(root):
+    return csv.DictReader((root / "labels.csv").read_text().splitlines())
+"""
+
+
+def test_the_users_network_and_reader_run_once_they_are_trusted(train, tmp_path, monkeypatch):
+    (tmp_path / "reported_idea.py").write_text(OWN_CODE)
+    monkeypatch.syspath_prepend(tmp_path)
+    cars = Path(__file__).parent / "old_jobs" / "cars"
+    parts = "+model.network._target_=reported_idea.network", "stage=baseline"
+    data = "dataset=custom", f"dataset.root={cars}", "+dataset.reader._target_=reported_idea.rows"
+    job = train(*parts, *data)
+    evaluate = "evaluate", job / "model.safetensors", "--root", cars, "--json"
+    for command in (("report", job), evaluate):
+        assert "--trust reported_idea" in call(*command).err
+    assert report(job, "--trust", "reported_idea")["best"] is not None
+    scores = json.loads(call(*evaluate, "--trust", "reported_idea").out)
+    assert scores["mAP"] == pytest.approx(metrics(job)["mAP"])

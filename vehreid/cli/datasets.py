@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from vehreid.cli.dataset_options import DatasetOptions, with_dataset_options
-from vehreid.cli.options import AsJson, Device, ModelFile, print_json
+from vehreid.cli.options import AsJson, Device, ModelFile, Trust, print_json
 from vehreid.console import show
 from vehreid.errors import InputError
 from vehreid.scoring.rerank_settings import Reranking
@@ -65,6 +65,7 @@ def evaluate(
         Option(min=1, help="Ranks to save of each query, besides all its matches."),
     ] = 50,
     device: Device = None,
+    trust: Trust = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a model on a dataset's test vehicles. Post-processed scores stand beside plain ones."""
@@ -93,7 +94,8 @@ def evaluate(
         embeddings and embeddings.expanduser(), rankings and rankings.expanduser(), top
     )
     outputs.require_writable()
-    loaded = load(model, device, exact=True)  # so that the scores are the job's own
+    # Exact, so that the scores are the job's own.
+    loaded = load(model, device, exact=True, trust=trust or ())
     data = source.open(protocol)
     require_sound(data, config, source.cache_dir, training=False)
     require_unseen(loaded.header.trained_on, data.query, data.gallery, cache_dir=source.cache_dir)
@@ -107,6 +109,7 @@ def label_viewpoints(
     output: Annotated[Path, Argument(metavar="OUT.csv", help="For dataset.viewpoints.")],
     source: DatasetOptions,
     device: Device = None,
+    trust: Trust = None,
     as_json: AsJson = False,
 ) -> None:
     """Let a VAMI model label the training images that have no viewpoint."""
@@ -116,7 +119,7 @@ def label_viewpoints(
 
     if output.exists():
         raise InputError(f"{output} exists already. Name a new file.")
-    loaded = load(model, device)
+    loaded = load(model, device, trust=trust or ())
     train = source.open().train
     predicted = loaded.viewpoints(train.path[train.viewpoint == UNKNOWN].tolist())
     write_viewpoints(output, train, predicted)

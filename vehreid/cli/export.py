@@ -15,8 +15,8 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write a model as ONNX, for any batch size, after checking it against PyTorch."""
+    from vehreid.console import printable
     from vehreid.inference import export as exporting
-    from vehreid.report.tables import printable
 
     difference = exporting.export(model, output, trust or ())
     if as_json:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from vehreid.cli.options import DEFAULT_CACHE, AsJson, CacheDir, Device, print_json
+from vehreid.cli.options import DEFAULT_CACHE, AsJson, CacheDir, Device, Trust, print_json
 from vehreid.console import printable, show
 
 
@@ -19,6 +19,7 @@ def report(
         int, Option(min=1, help="The most test images to embed. Headline scores always cover all.")
     ] = 20_000,
     device: Device = None,
+    trust: Trust = None,
     cache_dir: CacheDir = DEFAULT_CACHE,
     as_json: AsJson = False,
 ) -> None:
@@ -33,7 +34,9 @@ def report(
     if is_job(folder):
         from vehreid.report.page import write_report
 
-        warnings = write_report(folder, page, cache_dir.absolute(), max_images, root, device)
+        warnings = write_report(
+            folder, page, cache_dir.absolute(), max_images, root, device, trust or ()
+        )
     else:
         from vehreid.report.sweep_page import write_sweep_report
 

@@ -52,7 +52,7 @@ def modules_of(header: Header) -> set[str]:
     return {*(name.rpartition(".")[0] for name in names), *map(_home_of, names)}
 
 
-def require_trusted(names: Collection[str], trust: Trust) -> None:
+def untrusted_modules(names: Collection[str], trust: Trust) -> list[str]:
     trusted = [trust] if isinstance(trust, str) else list(trust)
 
     def untrusted(modules: Iterable[str]) -> list[str]:
@@ -60,8 +60,11 @@ def require_trusted(names: Collection[str], trust: Trust) -> None:
         return sorted({module for module in modules if not f"{module}.".startswith(prefixes)})
 
     # A trusted module's attributes can lead anywhere, as `mine.os.system` does.
-    lacking = untrusted(n.rpartition(".")[0] for n in names) or untrusted(map(_home_of, names))
-    if lacking:
+    return untrusted(n.rpartition(".")[0] for n in names) or untrusted(map(_home_of, names))
+
+
+def require_trusted(names: Collection[str], trust: Trust) -> None:
+    if lacking := untrusted_modules(names, trust):
         raise InputError(
             f"it is built from Python code in {' and '.join(lacking)}, which opening it would run. "
             f"If you trust that code, give {' '.join(f'--trust {name}' for name in lacking)}, or "

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from vehreid import job_files
+from vehreid.components import Component
 from vehreid.config import parse
 from vehreid.data.datasets import open_dataset
 from vehreid.data.digests import dataset_fingerprint
@@ -13,6 +14,8 @@ from vehreid.data.records import Dataset
 from vehreid.data.synthetic import SyntheticConfig
 from vehreid.errors import InputError
 from vehreid.inference.evaluation import EvaluationConfig
+from vehreid.inference.model import Trust
+from vehreid.inference.restoring import untrusted_modules
 from vehreid.report.history import Curves, read_history
 from vehreid.report.saved_results import saved_results
 
@@ -45,10 +48,12 @@ class FinishedJob:
     def model_file(self) -> Path:
         return self.folder / job_files.MODEL
 
-    def open_test_set(self, cache_dir: Path, root: Path | None = None) -> Dataset:
+    def open_test_set(
+        self, cache_dir: Path, root: Path | None = None, trust: Trust = ()
+    ) -> Dataset:
         """The images that the job was scored on. `root` is where the dataset has moved to."""
         if self.dataset.reader:  # the folder may be a stranger's
-            raise InputError("The report does not run the dataset reader that the job names.")
+            _require_trusted(self.dataset.reader, trust)
         rendering = parse(SyntheticConfig, self.config["synthetic"])
         try:
             protocol = self.evaluation.protocol
@@ -72,3 +77,11 @@ class FinishedJob:
             if labels.is_relative_to(old) and (new / labels.relative_to(old)).exists():
                 labels = new / labels.relative_to(old)
         return self.dataset.model_copy(update={"root": new_root or root, "viewpoints": labels})
+
+
+def _require_trusted(reader: Component, trust: Trust) -> None:
+    if modules := untrusted_modules(set(reader.targets()), trust):
+        options = " ".join(f"--trust {module}" for module in modules)
+        raise InputError(
+            f"The job's dataset reader is Python code. If you trust that code, give {options}."
+        )

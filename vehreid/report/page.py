@@ -6,14 +6,14 @@ from pathlib import Path
 import yaml
 
 from vehreid.errors import InputError
-from vehreid.inference.model import load
+from vehreid.inference.model import Trust, load
 from vehreid.report import charts, old_scoring, published, tables
 from vehreid.report.findings import THUMBNAIL_SIDE, Findings, examine
 from vehreid.report.finished_job import FinishedJob
 from vehreid.report.history import loss_names
 from vehreid.report.pictures import thumbnail
 from vehreid.report.rendering import require_page_path, write_page
-from vehreid.report.saved_results import is_old, may_have_counted_frames
+from vehreid.report.saved_results import may_have_counted_frames
 from vehreid.viewpoints import VIEWPOINTS
 
 log = logging.getLogger(__name__)
@@ -26,14 +26,15 @@ def write_report(
     max_images: int,
     root: Path | None = None,
     device: str | None = None,
+    trust: Trust = (),
 ) -> list[str]:
     """Returns the warnings that head the page. Without its dataset, a job still has scores."""
     job = FinishedJob.read(folder)
     require_page_path(output)
-    model = load(job.model_file, device, exact=True)
+    model = load(job.model_file, device, exact=True, trust=trust)
     findings, warnings = None, tables.debug_warnings(job.metrics)
     try:
-        test_set = job.open_test_set(cache_dir, root)
+        test_set = job.open_test_set(cache_dir, root, trust)
     except InputError as error:
         warnings.append(f"{error}\nThe report has only the scores and curves that the job saved.")
     else:
@@ -50,8 +51,10 @@ def write_report(
 
 def _write(output: Path, job: FinishedJob, findings: Findings | None, warnings: list[str]) -> None:
     stages, last = job.metrics["stages"], job.config["stage"]
-    # 0.2.0 scored its stages by the dataset's protocol, even where the job named another.
-    other_protocol = bool(job.evaluation.protocol) and is_old(job.metrics)
+    # An old job does not say, and scored its stages by the dataset's protocol whatever it named.
+    protocol = job.metrics["protocol"]
+    unsaid = None if job.evaluation.protocol else protocol
+    other_protocol = any(stage.get("protocol", unsaid) != protocol for stage in stages.values())
     earlier = {
         name: stage
         for name, stage in stages.items()

@@ -10,18 +10,14 @@ from vehreid.config import flatten
 from vehreid.errors import InputError
 from vehreid.fingerprint import digest
 from vehreid.report.saved_results import may_have_counted_frames, saved_results
+from vehreid.trainer_arguments import WITHOUT_EFFECT
 
 PLAIN = "plain"  # the setting "scores" of a run without post-processing
 DATA_SETTINGS = ("dataset.", "datasets", "synthetic.")  # prefixes
 
 # Settings that leave a job's result as it is. The precision that was used is in metrics.json.
 _INCIDENTAL = ("seed", "output_dir", "cache_dir", "retrain", "keep", "dry_run", "logger")
-_INCIDENTAL_IN_TRAINER = (
-    *("accelerator", "devices", "num_nodes", "strategy", "precision", "compile"),
-    *("benchmark", "deterministic", "detect_anomaly", "num_sanity_val_steps"),
-    *("profiler", "log_every_n_steps", "enable_progress_bar", "enable_model_summary"),
-    "default_root_dir",
-)
+_INCIDENTAL_IN_TRAINER = {"accelerator", "devices", "precision", "compile", *WITHOUT_EFFECT}
 
 
 class Basis(NamedTuple):
@@ -89,7 +85,6 @@ def read_runs(folder: Path) -> list[Run]:
         further = {
             name: (scores, by_vehicle["test_sets"][name])
             for name, scores in metrics.get("test_sets", {}).items()
-            if by_vehicle["test_sets"][name]["test_set"] != by_vehicle["test_set"]
         }
         frames = may_have_counted_frames(config, metrics)
         validation = _validation(settings, metrics, by_vehicle, frames)

@@ -35,13 +35,7 @@ def saved_results(folder: Path) -> Iterator[SavedResults]:
         raise InputError(f"The job in {folder} is damaged or incomplete: {error}") from None
 
 
-def is_old(metrics: Mapping[str, Any]) -> bool:
-    """Whether 0.2.0 or an earlier release wrote the job."""
-    return "data" not in metrics
-
-
 def may_have_counted_frames(config: Mapping[str, Any], metrics: Mapping[str, Any]) -> bool:
-    """An old job may have matched a query with its own video frames, except on a benchmark."""
-    return is_old(metrics) and bool(
-        metrics["dataset"] == "custom" or config["evaluation"]["protocol"]
-    )
+    """0.2.0 could match a query with its own video frames, except on a benchmark."""
+    is_old = "data" not in metrics
+    return is_old and bool(metrics["dataset"] == "custom" or config["evaluation"]["protocol"])

@@ -5,6 +5,7 @@ from typing import Any, Self
 from pydantic import ConfigDict, model_validator
 
 from vehreid.components import Component
+from vehreid.trainer_arguments import WITHOUT_EFFECT
 from vehreid.training.launch.settings import HardwareConfig
 from vehreid.training.stage.settings import Names
 
@@ -34,20 +35,6 @@ _CUTTING_SHORT = {
     "max_steps": (-1,),
     "max_time": (None,),
 }
-_WITHOUT_EFFECT = {
-    "default_root_dir",
-    "detect_anomaly",
-    "enable_autolog_hparams",
-    "enable_model_summary",
-    "enable_progress_bar",
-    "inference_mode",
-    "limit_predict_batches",
-    "limit_test_batches",
-    "log_every_n_steps",
-    "num_sanity_val_steps",
-    "profiler",
-    "suggest_integrations",
-}
 
 
 class TrainerConfig(HardwareConfig):
@@ -71,7 +58,7 @@ class TrainerConfig(HardwareConfig):
 
     @property
     def changing_results(self) -> dict[str, Any]:
-        return {k: v for k, v in self.arguments.items() if k not in _WITHOUT_EFFECT}
+        return {k: v for k, v in self.arguments.items() if k not in WITHOUT_EFFECT}
 
     @model_validator(mode="after")
     def _nothing_that_is_ours(self) -> Self:
