@@ -133,6 +133,7 @@ def test_jobs_on_other_data_or_code_are_neither_averaged_nor_paired(tmp_path, ch
     [
         ({"datasets.depot.root": "/depot"}, {"data": "more"}),
         ({"stages.mine.losses.pull._target_": "ideas.Pull"}, {"code": "more"}),
+        ({"model.network._target_": "ideas.Net"}, {"code": "more"}),
         ({"stages.mine.optimizer.name": "sgd"}, {}),
         ({"trainer.gradient_clip_val": 1.0}, {}),
         ({"callbacks.stop.patience": 3}, {}),

@@ -71,25 +71,14 @@ def unexplained_changes(one: Run, other: Run) -> dict[str, bool]:
 
     Each comes with whether the change is certain: it is not where one job has no record.
     """
-
-    def naming(run: Run, what: str) -> Label:
-        return {
-            key: value
-            for key, value in run.settings.items()
-            if value is not None
-            and (key.startswith(DATA_SETTINGS) if what == TRAINING_DATA else _names_code(key))
-        }
-
-    digests = {
-        TRAINING_DATA: [(one.data, other.data)],
-        CODE: [(one.code[stage], other.code[stage]) for stage in one.code.keys() & other.code],
-    }
-    differing = {what: [p for p in pairs if p[0] != p[1]] for what, pairs in digests.items()}
-    return {
-        what: any(map(all, pairs))
-        for what, pairs in differing.items()
-        if pairs and naming(one, what) == naming(other, what)
-    }
+    changes: dict[str, list[bool]] = defaultdict(list)
+    if one.data != other.data and _naming_data(one) == _naming_data(other):
+        changes[TRAINING_DATA].append(bool(one.data and other.data))
+    for stage in one.code.keys() & other.code.keys():
+        ours, theirs = one.code[stage], other.code[stage]
+        if ours != theirs and _naming_code(one, stage) == _naming_code(other, stage):
+            changes[CODE].append(bool(ours and theirs))
+    return {what: any(certain) for what, certain in changes.items()}
 
 
 def lettered(values: Sequence[Hashable]) -> list[str | None]:
@@ -99,8 +88,21 @@ def lettered(values: Sequence[Hashable]) -> list[str | None]:
     return [letters.get(value) for value in values]
 
 
-def _names_code(key: str) -> bool:
-    return key == "model.name" or key.endswith("._target_")
+def _naming_data(run: Run) -> Label:
+    given = {key: value for key, value in run.settings.items() if value is not None}
+    return {key: value for key, value in given.items() if key.startswith(DATA_SETTINGS)}
+
+
+def _naming_code(run: Run, stage: str) -> Label:
+    """The settings that decide which code a stage runs. A model's absent parts are among them."""
+    owners = "model.", "callbacks.", f"stages.{stage}."
+    return {
+        key: value
+        for key, value in run.settings.items()
+        if key == "model.name"
+        or (key.startswith(owners) and key.endswith("._target_"))
+        or (key.startswith("model.") and value is None)
+    }
 
 
 def _with_switches(settings: Sequence[Mapping[str, Any]]) -> list[Label]:
