@@ -4,17 +4,20 @@ import json
 import os
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
+import vehreid
 from tests.cli.calling import call
 from tests.gallery.vectors import execute
 from tests.inference.tiny import blotches, write_images, write_tiny
 from tests.trees import write_csv
 from vehreid.gallery.picture import GAP, TILE
+from vehreid.inference.model_file import write_model
 
 INDEX = "index", "model.safetensors", "images", "--gallery", "gallery"
 
@@ -60,6 +63,22 @@ def test_a_table_gives_each_match_its_camera_track_and_time(paths):
         (str(paths[2]), "Gate 0", "t2", "2024-01-31T08:02:00")
     ]
     assert "0002.png  (camera Gate 0, track t2, time 2024-01-31 08:02:00)" in call(*search).out
+
+
+def test_a_model_of_the_users_own_code_needs_trust_each_time(paths, tmp_path, monkeypatch):
+    Path("own_network.py").write_text(
+        "from vehreid.methods.vami.networks.fnet import SingleViewModel\n"
+        "class Own(SingleViewModel): pass"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    config = vehreid.load("model.safetensors").architecture
+    write_model(Path("model.safetensors"), import_module("own_network").Own(config), config)
+    for command in (INDEX, ("search", "gallery", paths[0])):
+        code, _, err = call(*command)
+        assert (code, "--trust own_network" in err) == (1, True)
+        assert call(*command, "--trust=own_network").code == 0
+    loaded = vehreid.load("model.safetensors", trust="own_network")
+    assert vehreid.Gallery("from a loaded model", loaded).add(paths).added == 5
 
 
 def test_file_names_stay_text():

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from vehreid.cli.dataset_options import DatasetOptions, with_dataset_options
-from vehreid.cli.options import AsJson, Device, print_json
+from vehreid.cli.options import AsJson, Device, Trust, print_json
 from vehreid.errors import InputError
 
 Folder = Annotated[Path, Argument(metavar="GALLERY", help="The gallery's folder.")]
@@ -28,13 +28,14 @@ def index(
         str | None, Option(help="For FAISS, such as HNSW32 or IVF1024,SQ8. At first Flat: exact.")
     ] = None,
     device: Device = None,
+    trust: Trust = None,
     as_json: AsJson = False,
 ) -> None:
     """Add images to a gallery. Only the new and the changed are embedded."""
     from vehreid.gallery.gallery import Gallery
     from vehreid.gallery.text import print_indexed, warn_unreadable
 
-    opened = Gallery(gallery, model, index_type, device)
+    opened = Gallery(gallery, model, index_type, device, trust or ())
     indexed = opened.add(images)
     warn_unreadable(indexed.unreadable.values())
     (print_json if as_json else print_indexed)(asdict(indexed) | {"images": len(opened)})
@@ -58,6 +59,7 @@ def search(
         bool, Option("--together", help="The images show one vehicle, and make one query.")
     ] = False,
     device: Device = None,
+    trust: Trust = None,
     as_json: AsJson = False,
 ) -> None:
     """Find each image's vehicle in a gallery. Once calibrated, it can answer "no match"."""
@@ -67,7 +69,7 @@ def search(
 
     if picture:
         require_picture_path(picture)
-    results = Gallery(gallery, device=device).search(
+    results = Gallery(gallery, device=device, trust=trust or ()).search(
         images, top, threshold, effort, camera=camera, after=after, before=before, together=together
     )
     warn_unreadable(result.error for result in results if result.error)
@@ -108,12 +110,14 @@ def remove(
         raise InputError("Nothing was removed, as the gallery holds none of these images.")
 
 
-def repair(gallery: Folder, device: Device = None, as_json: AsJson = False) -> None:
+def repair(
+    gallery: Folder, device: Device = None, trust: Trust = None, as_json: AsJson = False
+) -> None:
     """Check every image of a gallery, keep what is intact and embed the damaged ones again."""
     from vehreid.gallery.gallery import Gallery
     from vehreid.gallery.text import print_repaired
 
-    repaired = Gallery.repair(gallery, device)
+    repaired = Gallery.repair(gallery, device, trust or ())
     images = len(Gallery(gallery))
     if as_json:
         print_json(asdict(repaired) | {"images": images})
@@ -141,6 +145,7 @@ def calibrate(
         float, Option(min=0, max=1, help="dataset.val_fraction, only if training held them out.")
     ] = 0,
     device: Device = None,
+    trust: Trust = None,
     as_json: AsJson = False,
 ) -> None:
     """Learn from a dataset's held-out vehicles when a search should answer "no match"."""
@@ -150,7 +155,7 @@ def calibrate(
 
     if not (source.root or source.dataset):  # the built-in data would not suit real traffic
         raise InputError("Say which labelled images to calibrate on, with --root or --dataset.")
-    opened = Gallery(gallery, device=device)
+    opened = Gallery(gallery, device=device, trust=trust or ())
     dataset = hold_out(source.open(), val_fraction, source.seed)
     reached = opened.calibrate(dataset, false_match_rate, confidence, images_per_vehicle)
     assert opened.calibration

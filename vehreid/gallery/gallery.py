@@ -28,7 +28,7 @@ from vehreid.gallery.search import EFFORT, Match, Searcher, search_as_one
 from vehreid.gallery.store import GalleryStore
 from vehreid.gallery.tables import Settings
 from vehreid.inference.batches import Images, as_list, batches
-from vehreid.inference.model import BATCH_SIZE, Array, Model, PathLike, load
+from vehreid.inference.model import BATCH_SIZE, Array, Model, PathLike, Trust, load
 
 if TYPE_CHECKING:
     from vehreid.gallery.fitting import Rates
@@ -49,7 +49,10 @@ class Result:
 
 
 class Gallery:
-    """Open the gallery in `folder`. With a `model`, make one there if there is none."""
+    """Open the gallery in `folder`. With a `model`, make one there if there is none.
+
+    `trust` is as in `vehreid.load`. The gallery never stores it.
+    """
 
     def __init__(
         self,
@@ -57,27 +60,31 @@ class Gallery:
         model: Model | PathLike | None = None,
         index_type: str | None = None,
         device: str | None = None,
+        trust: Trust = (),
     ) -> None:
+        self._trust = trust if isinstance(trust, str) else tuple(trust)
         self.folder, self._device = Path(absolute(folder)), device
         if model is None:
             self._store = GalleryStore(self.folder)
         else:
-            self.model = model if isinstance(model, Model) else load(model, device)
+            self.model = (
+                model if isinstance(model, Model) else load(model, device, trust=self._trust)
+            )
             new = Settings(model=self.model.header.digest, width=self.model.embed([]).shape[1])
             self._store = GalleryStore(self.folder, new)
-            keep_copy(self._store, self.model, load)
+            keep_copy(self._store, self.model)
         if index_type is not None:
             approximate.choose_type(self._store, index_type)
         self._searcher = Searcher(self._store)
 
     @staticmethod
-    def repair(folder: PathLike, device: str | None = None) -> Repaired:
+    def repair(folder: PathLike, device: str | None = None, trust: Trust = ()) -> Repaired:
         """Keep all that is intact in a damaged gallery, and embed again what is not."""
-        return repair(Path(absolute(folder)), device, load)
+        return repair(Path(absolute(folder)), device, trust)
 
     @cached_property
     def model(self) -> Model:
-        return open_copy(self.folder, self._store.model, self._device, load)
+        return open_copy(self.folder, self._store.model, self._device, self._trust)
 
     @property
     def calibration(self) -> Calibration | None:

@@ -2,7 +2,6 @@
 
 import logging
 import shutil
-from collections.abc import Callable
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,14 +9,12 @@ from pathlib import Path
 from vehreid.errors import InputError
 from vehreid.files import replacing
 from vehreid.gallery.store import GalleryStore
-from vehreid.inference.model import Model
+from vehreid.inference.model import Model, Trust, load
 
 log = logging.getLogger(__name__)
 
-Load = Callable[[Path, str | None], Model]  # from a file and a device
 
-
-def open_copy(folder: Path, digest: str, device: str | None, load: Load) -> Model:
+def open_copy(folder: Path, digest: str, device: str | None, trust: Trust) -> Model:
     """The export if there is one that can run, as that starts sooner."""
     files = [folder / "model.safetensors", folder / "model.onnx"]
     if device in (None, "cpu") and find_spec("onnxruntime"):
@@ -25,7 +22,8 @@ def open_copy(folder: Path, digest: str, device: str | None, load: Load) -> Mode
     failures = list[str]()
     for file in filter(Path.is_file, files):
         try:
-            model = _load_checked(file, digest, device, load)
+            model = load(file, device, trust=trust)
+            _require_same(file, model.header.digest, digest)
         except InputError as error:
             failures.append(str(error))
             continue
@@ -39,7 +37,7 @@ def open_copy(folder: Path, digest: str, device: str | None, load: Load) -> Mode
     )
 
 
-def keep_copy(store: GalleryStore, model: Model, load: Load) -> None:
+def keep_copy(store: GalleryStore, model: Model) -> None:
     """Copy the model's file in, unless an intact copy is there."""
     copy = store.folder / f"model{model.suffix}"
     with store.writing_files():
@@ -47,19 +45,26 @@ def keep_copy(store: GalleryStore, model: Model, load: Load) -> None:
             if copy.read_bytes() == model.path.read_bytes():
                 return
         with suppress(InputError):
-            _load_checked(copy, store.model, "cpu", load)
-            return
+            if _verified_digest(copy) == store.model:
+                return
         with replacing(copy) as partial:
             shutil.copyfile(model.path, partial)
         try:  # the file may have been trained over since the model was loaded
-            _load_checked(copy, store.model, "cpu", load)
+            _require_same(model.path, _verified_digest(copy), store.model)
         except InputError:
             copy.unlink()
             raise
 
 
-def _load_checked(file: Path, digest: str, device: str | None, load: Load) -> Model:
-    model = load(file, device)
-    if model.header.digest != digest:
+def _verified_digest(file: Path) -> str:
+    """Builds no network, so it needs no trust."""
+    if file.suffix == ".onnx":
+        return load(file).header.digest
+    from vehreid.inference.model_file import read_model  # an export needs no PyTorch
+
+    return read_model(file)[0].digest
+
+
+def _require_same(file: Path, digest: str, expected: str) -> None:
+    if digest != expected:
         raise InputError(f"{file} is another model than the one that made the gallery's vectors.")
-    return model

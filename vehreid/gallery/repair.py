@@ -6,15 +6,16 @@ from pathlib import Path
 from vehreid.gallery import approximate
 from vehreid.gallery.disk import is_intact
 from vehreid.gallery.entries import Names
-from vehreid.gallery.model_copy import Load, open_copy
+from vehreid.gallery.model_copy import open_copy
 from vehreid.gallery.moving import Locator
 from vehreid.gallery.rewriting import Repaired, rewrite
 from vehreid.gallery.store import GalleryStore, database_in
 from vehreid.gallery.tables import Settings, Vectors
+from vehreid.inference.model import Trust
 
 
-def repair(folder: Path, device: str | None, load: Load) -> Repaired:
-    model = cache(lambda digest: open_copy(folder, digest, device, load))
+def repair(folder: Path, device: str | None, trust: Trust) -> Repaired:
+    model = cache(lambda digest: open_copy(folder, digest, device, trust))
 
     def embed(settings: Settings, names: Names) -> Vectors | None:
         entry = Locator(settings.home, folder).best(names)
