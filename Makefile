@@ -8,7 +8,7 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --editable ".[sweeps,onnx,losses,tensorboard,dev]"
+	$(BIN)/pip install --editable ".[sweeps,onnx,losses,video,tensorboard,dev]"
 	touch $@
 
 demo: install

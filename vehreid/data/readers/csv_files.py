@@ -24,7 +24,7 @@ class NoHeaderError(InputError):
 def read_table(file: Path, required: Collection[str], optional: Collection[str] = ()) -> Table:
     """Read a CSV file with a `path` column, whatever its delimiter and whatever precedes it."""
     text = read_text(file)
-    delimiter, header_line, header = _find_header(file, text, required)
+    delimiter, header_line, header = find_header(file, text, required)
     width = len(header)
     lines, rows = [], []
     for line, cells in _rows(file, text, delimiter, strict=True):
@@ -51,7 +51,7 @@ def read_table(file: Path, required: Collection[str], optional: Collection[str] 
     )
 
 
-def _find_header(file: Path, text: str, required: Collection[str]) -> tuple[str, int, list[str]]:
+def find_header(file: Path, text: str, required: Collection[str]) -> tuple[str, int, list[str]]:
     """The delimiter, line and cells of the first row that names every required column."""
     for delimiter in _DELIMITERS:
         for line, cells in islice(_rows(file, text, delimiter, strict=False), _MAX_TITLE_ROWS):
