@@ -29,12 +29,13 @@ ablation: null
 shared:
   val_fraction: 0.0  # sweeps hold vehicles out, unless the dataset has some set aside
   control_epochs: 365  # as many as VAMI's five stages have
+  test_vehicles: 100  # of the built-in data; size=tiny overrules it
 
-# What dataset=synthetic renders.
+# What dataset=synthetic and dataset=lookalike render.
 synthetic:
   train_vehicles: 300
   val_vehicles: 100
-  test_vehicles: 100
+  test_vehicles: ${shared.test_vehicles}
   images_per_vehicle: 12
   image_size: 96
 

@@ -43,7 +43,7 @@ def measure(job: Path, split: str) -> NDArray[np.float64]:
     dataset = dataset_of(job)
     records = dataset.val if split == "val" else dataset.gallery
     maps = vehreid.load(job / "model.safetensors").attention_maps(records.path.tolist())
-    if dataset.name != "synthetic" or maps.shape[1] != len(VIEWPOINTS):
+    if dataset.name not in synthetic.WORLDS or maps.shape[1] != len(VIEWPOINTS):
         raise SystemExit(f"{job} is not a job on the built-in data with five attention maps.")
     covers = [face_cover(synthetic.face_mask(path), *maps.shape[2:]) for path in records.path]
     return shares(maps, np.stack(covers), records.viewpoint)

@@ -90,13 +90,13 @@ def test_an_image_edited_while_it_is_streamed_stops_the_job(tmp_path, photos, mo
 @pytest.mark.parametrize("name", ["labels.csv", "roads.json", "digests.json", "images/*"])
 @pytest.mark.parametrize("deleted", [False, True])
 def test_damaged_rendered_data_is_rendered_again(tmp_path, name, deleted):
-    folder = rendered(FEW, 0, tmp_path)
+    folder = rendered("synthetic", FEW, 0, tmp_path)
     (folder / "notes.txt").write_text("mine")
     whole, file = contents(folder), min(folder.glob(name))
     digest = file_digests([str(file)], None)
     file.unlink() if deleted else file.write_bytes(whole[file][:-9] + b"123456789")
     with looking_once():
-        assert contents(rendered(FEW, 0, tmp_path)) == whole
+        assert contents(rendered("synthetic", FEW, 0, tmp_path)) == whole
         assert file_digests([str(file)], None) == digest
 
 
@@ -155,7 +155,7 @@ def test_prune_leaves_what_a_running_job_uses(train, tmp_path, monkeypatch):
 
 def test_prune_removes_only_what_vehreid_made(tmp_path):
     with leasing():
-        folder = rendered(FEW, 0, tmp_path)
+        folder = rendered("synthetic", FEW, 0, tmp_path)
     (folder / "digests.json").unlink()  # as release 0.2.0 left it
     old = ["stages/fnet-0123456789ab/recipe.json", "arrays/pixels-0123456789ab.partial"]
     mine = [

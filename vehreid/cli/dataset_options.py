@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 Name = Annotated[
     str | None,
     Option(
-        help="synthetic, custom, veri, vehicleid, veriwild or vric. With --root, custom by default."
+        help="synthetic, lookalike, custom, veri, vehicleid, veriwild or vric. "
+        "With --root, custom by default."
     ),
 ]
 Root = Annotated[Path | None, Option(help="The dataset's folder, or its CSV file.")]
@@ -53,7 +54,7 @@ class DatasetOptions:
         from vehreid.config import parse
         from vehreid.data.datasets import open_dataset
         from vehreid.data.readers import DatasetConfig
-        from vehreid.data.synthetic import SyntheticConfig
+        from vehreid.data.synthetic import default_config
 
         settings = dict(vars(self))
         own_data = self.root or self.reader
@@ -61,7 +62,8 @@ class DatasetOptions:
         if (arguments := settings.pop("reader_arg")) or self.reader:
             settings["reader"] = _reader_settings(self.reader, arguments or [])
         cache_dir = settings.pop("cache_dir").absolute()
-        return open_dataset(parse(DatasetConfig, settings), SyntheticConfig(), cache_dir, protocol)
+        config = parse(DatasetConfig, settings)
+        return open_dataset(config, default_config(config.name), cache_dir, protocol)
 
 
 def _reader_settings(target: str | None, arguments: list[str]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Opening any dataset by its settings. The built-in one is rendered on first use."""
+"""Opening any dataset by its settings. The built-in ones are rendered on first use."""
 
 from pathlib import Path
 
@@ -28,14 +28,15 @@ def open_dataset(
 def _labelled(
     config: DatasetConfig, rendering: synthetic.SyntheticConfig, cache_dir: Path
 ) -> Dataset:
-    if config.name != "synthetic":
+    if config.name not in synthetic.WORLDS:
         return read_dataset(config)
     if config.root:
         raise InputError(
             f"A root ({config.root}) was given for the built-in dataset, which has none. "
             "Say which dataset lies there, such as dataset=custom or dataset=veri."
         )
-    dataset = synthetic.read_rendered(rendered(rendering, config.seed, cache_dir))
+    folder = rendered(config.name, rendering, config.seed, cache_dir)
+    dataset = synthetic.read_rendered(folder, config.name)
     if config.viewpoints:
         dataset = with_viewpoints(dataset, config.viewpoints)
     return hold_out(dataset, config.val_fraction, config.seed)

@@ -1,4 +1,4 @@
-"""The built-in dataset's place in the store. It is rendered on first use, and again if damaged."""
+"""A built-in dataset's place in the store. It is rendered on first use, and again if damaged."""
 
 import json
 import logging
@@ -19,8 +19,8 @@ log = logging.getLogger(__name__)
 _DIGESTS = "digests.json"  # of each file that a job reads; written last
 
 
-def rendered(config: synthetic.SyntheticConfig, seed: int, cache_dir: Path) -> Path:
-    key = digest(config.model_dump(), seed, code_digests(synthetic.render_dataset, config))
+def rendered(name: str, config: synthetic.SyntheticConfig, seed: int, cache_dir: Path) -> Path:
+    key = digest(name, config.model_dump(), seed, code_digests(synthetic.render_dataset, config))
     folder = cache_dir / "synthetic" / key
     lease(folder)
     with FileLock(folder.with_suffix(".lock")):
@@ -29,7 +29,7 @@ def rendered(config: synthetic.SyntheticConfig, seed: int, cache_dir: Path) -> P
                 log.warning("%s is damaged or incomplete.", folder)
             log.info("Rendering the built-in dataset into %s", folder)
             with files.naming(folder):
-                _render(config, seed, folder, cache_dir)
+                _render(name, config, seed, folder, cache_dir)
         folder.touch()  # for pruning by last use
     return folder
 
@@ -42,11 +42,13 @@ def _is_intact(folder: Path, cache_dir: Path) -> bool:
         return False
 
 
-def _render(config: synthetic.SyntheticConfig, seed: int, folder: Path, cache_dir: Path) -> None:
+def _render(
+    dataset: str, config: synthetic.SyntheticConfig, seed: int, folder: Path, cache_dir: Path
+) -> None:
     partial = folder.with_suffix(".partial")
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir()
-    synthetic.render_dataset(config, seed, partial)
+    synthetic.render_dataset(config, seed, partial, dataset)
     names = [path.relative_to(partial).as_posix() for path in sorted(partial.rglob("*.*"))]
     if folder.exists():  # file by file, for another job may be reading it
         for name in names:

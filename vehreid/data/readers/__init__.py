@@ -27,7 +27,9 @@ _TEST_SIZES = {"vehicleid": (800, 1600, 2400), "veriwild": (3000, 5000, 10000)}
 class DatasetConfig(Config):
     """Which dataset to read, and how to split it."""
 
-    name: Literal["synthetic", "veri", "vehicleid", "veriwild", "vric", "custom"] = "custom"
+    name: Literal["synthetic", "lookalike", "veri", "vehicleid", "veriwild", "vric", "custom"] = (
+        "custom"
+    )
     root: AbsolutePath | None = None
     reader: Component | None = Field(default=None, exclude_if=lambda reader: reader is None)
     viewpoints: AbsolutePath | None = None
@@ -79,5 +81,5 @@ def _read_format(config: DatasetConfig, root: Path) -> Dataset:
             return read_vric(root)
         case "custom":
             return dataset_of(find_labels(root), config.test_fraction, config.seed)
-        case "synthetic":
-            raise InputError("The synthetic dataset is rendered, not read from dataset.root")
+        case "synthetic" | "lookalike":
+            raise InputError(f"The {config.name} dataset is rendered, not read from dataset.root")

@@ -54,6 +54,11 @@ def _add_marks(
             mesh.mark(panel, outline, mark.color)
 
 
+def _add_details(mesh: MeshBuilder, vehicle: Vehicle, **panels: Panel) -> None:
+    for name, panel in panels.items():
+        _add_marks(mesh, panel, patterns.DETAILS[name], vehicle.details.get(name))
+
+
 def _left_hubs(shape: Shape) -> Floats:
     return np.array([(x * shape.length, shape.width / 2, shape.wheel_radius) for x in (0.32, -0.3)])
 
@@ -116,6 +121,7 @@ def _add_body(mesh: MeshBuilder, vehicle: Vehicle) -> Ring:
     _add_marks(mesh, walls.rear, patterns.TAILGATE_MARKS, vehicle.tailgate_mark)
     _add_marks(mesh, walls.rear, patterns.TAIL_LAMPS, Mark(vehicle.tail_lamps, TAIL_LAMP))
     mesh.mark(walls.rear_corner, box(0.3, 1, 0.55, 0.95), TAIL_LAMP)
+    _add_details(mesh, vehicle, bonnet=bonnet, door=walls.side, tailgate=walls.rear)
     return waist
 
 
@@ -137,9 +143,11 @@ def _add_cabin(mesh: MeshBuilder, vehicle: Vehicle, waist: Ring) -> tuple[Ring, 
     mesh.start_part(ON_BODY, base.rear, base.front)
     walls = mesh.walls(base, roof, vehicle.paint)
     mesh.mark(walls.front, box(0.01, 0.99, 0.06, 0.9), vehicle.tint)
+    _add_details(mesh, vehicle, windscreen=walls.front)
     if vehicle.type != "truck":
         low = 0.4 if vehicle.type in ("van", "bus") else 0.14
         mesh.mark(walls.rear, box(0.06, 0.94, low, 0.88), vehicle.tint)
+        _add_details(mesh, vehicle, rear_window=walls.rear)
     for start, stop in _side_windows(vehicle):
         mesh.mark(walls.side, box(start, stop, 0.1, 0.84), vehicle.tint)
     return roof, mesh.lid(roof, vehicle.roof)

@@ -1,6 +1,6 @@
 """Traffic cameras, each with its own mounting, light, optics and stretch of road."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle
 
 import numpy as np
@@ -8,6 +8,8 @@ from PIL import Image
 
 from vehreid.data.synthetic.ground import SURFACES, draw_ground
 from vehreid.data.synthetic.mesh import Color, Floats
+
+STREET_LAMPS = ((0.62, 0.54, 0.42), (0.48, 0.52, 0.6))  # warm or cold, as shares of daylight
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,8 @@ class Camera:
     blur: float  # the standard deviation, as a share of the crop's longer side
     noise: float  # the standard deviation, in 8-bit levels
     ground: Image.Image
+    scale: float = 1  # of its crops, against those of a camera that stands near
+    street_light: Floats | None = None  # (3): all the light that there is, at night
 
 
 def draw_cameras(count: int, rng: np.random.Generator) -> list[Camera]:
@@ -43,4 +47,22 @@ def _draw_camera(bearing: float, surface: Color, rng: np.random.Generator) -> Ca
         blur=rng.uniform(0.002, 0.008),
         noise=rng.uniform(1, 5),
         ground=draw_ground(surface, rng),
+    )
+
+
+def moved_back(camera: Camera, times: float) -> Camera:
+    """The camera so many times as far from its junction, on a somewhat taller mast."""
+    position = camera.position * (times, times, np.sqrt(times))
+    return replace(camera, position=position, scale=1 / times)
+
+
+def at_night(camera: Camera, rng: np.random.Generator) -> Camera:
+    light = np.multiply(STREET_LAMPS[rng.integers(len(STREET_LAMPS))], rng.uniform(0.85, 1))
+    # The camera's long exposure and high gain bring back some light, with blur and noise.
+    return replace(
+        camera,
+        street_light=light,
+        ground=Image.fromarray((np.asarray(camera.ground) * 0.6 * light).astype(np.uint8)),
+        blur=camera.blur + 0.002,
+        noise=camera.noise + 3,
     )

@@ -3,8 +3,9 @@
 import csv
 import json
 from collections.abc import Iterator
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,15 +16,18 @@ from vehreid.config import Config
 from vehreid.console import track
 from vehreid.data.records import Dataset, Records, Roads
 from vehreid.data.synthetic.bodywork import build_mesh
-from vehreid.data.synthetic.cameras import Camera, draw_cameras
 from vehreid.data.synthetic.render import photograph
-from vehreid.data.synthetic.traffic import JUNCTIONS, Town, draw_town, drive
-from vehreid.data.synthetic.vehicles import draw_vehicle
+from vehreid.data.synthetic.traffic import JUNCTIONS, drive
+from vehreid.data.synthetic.worlds import WORLDS, World
 from vehreid.viewpoints import VIEWPOINTS
 
 SPLITS = ("train", "val", "test")
 CAMERA_NAMES = tuple(f"c{junction + 1:02d}" for junction in range(JUNCTIONS))
 JPEG_QUALITY = 92
+LABELS = (
+    *("path", "vehicle_id", "camera", "viewpoint", "color", "type"),
+    *("track", "time", "split", "azimuth"),
+)
 
 
 class SyntheticConfig(Config):
@@ -34,25 +38,16 @@ class SyntheticConfig(Config):
     image_size: int = Field(default=96, ge=16, le=1024)  # the longer side of a crop
 
 
-class Label(NamedTuple):
-    """A row of labels.csv."""
-
-    path: str
-    vehicle_id: str
-    camera: str
-    viewpoint: str
-    color: str
-    type: str
-    track: str
-    time: float
-    split: str
-    azimuth: float
+def default_config(name: str) -> SyntheticConfig:
+    """What a job renders for the dataset of this name, unless it is told otherwise."""
+    return SyntheticConfig(test_vehicles=600) if name == "lookalike" else SyntheticConfig()
 
 
-def render_dataset(config: SyntheticConfig, seed: int, folder: Path) -> None:
+def render_dataset(
+    config: SyntheticConfig, seed: int, folder: Path, name: str = "synthetic"
+) -> None:
     """Write images/, masks/, labels.csv and roads.json into an empty folder."""
-    rng = np.random.default_rng(seed)
-    town, cameras = draw_town(rng), draw_cameras(JUNCTIONS, rng)
+    world = WORLDS[name](np.random.default_rng(seed))
     counts = (config.train_vehicles, config.val_vehicles, config.test_vehicles)
     vehicles = [
         (split, n) for split, count in zip(SPLITS, counts, strict=True) for n in range(count)
@@ -61,51 +56,52 @@ def render_dataset(config: SyntheticConfig, seed: int, folder: Path) -> None:
     (folder / "images").mkdir()
     (folder / "masks").mkdir()
     with (folder / "labels.csv").open("w", newline="", encoding="utf-8") as file:
-        labels = csv.writer(file, lineterminator="\n")
-        labels.writerow(Label._fields)
+        columns = LABELS + world.extra_labels
+        labels = csv.DictWriter(file, columns, extrasaction="ignore", lineterminator="\n")
+        labels.writeheader()
         for split, number in track(vehicles, "Rendering vehicles"):
-            labels.writerows(_render_vehicle(config, seed, split, number, town, cameras, folder))
-    roads = {"cameras": CAMERA_NAMES, "distances": town.road_distances().tolist()}
+            labels.writerows(_render_vehicle(config, seed, split, number, world, folder))
+    roads = {"cameras": CAMERA_NAMES, "distances": world.town.road_distances().tolist()}
     (folder / "roads.json").write_text(json.dumps(roads), encoding="utf-8")
 
 
 def _render_vehicle(
-    config: SyntheticConfig,
-    seed: int,
-    split: str,
-    number: int,
-    town: Town,
-    cameras: list[Camera],
-    folder: Path,
-) -> Iterator[Label]:
+    config: SyntheticConfig, seed: int, split: str, number: int, world: World, folder: Path
+) -> Iterator[dict[str, str | float]]:
     # Streams of its own keep a vehicle the same whatever the number of others, and its route and
     # framing the same whatever the image size.
     key = (SPLITS.index(split), number)
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
-    vehicle, name = draw_vehicle(rng), f"{split}{number:04d}"
+    vehicle, name = world.vehicle(split, number, rng), f"{split}{number:04d}"
     mesh = build_mesh(vehicle)
     spread = config.images_per_vehicle // 3
     images = config.images_per_vehicle + int(rng.integers(-spread, spread + 1))
-    sightings = drive(town, images, rng)
+    sightings = drive(world.town, images, rng)
+    passes = groupby(sightings, attrgetter("track"))
+    conditions = [world.conditions(next(frames), rng) for _, frames in passes]
     for index, (sighting, photo_rng) in enumerate(zip(sightings, rng.spawn(images), strict=True)):
-        camera = CAMERA_NAMES[sighting.junction]
-        photo = photograph(mesh, cameras[sighting.junction], sighting, config.image_size, photo_rng)
-        path = f"images/{name}_{camera}_{index:03d}.jpg"
+        camera, obstacle = conditions[sighting.track]
+        photo = photograph(mesh, camera, sighting, config.image_size, photo_rng, obstacle)
+        path = f"images/{name}_{CAMERA_NAMES[sighting.junction]}_{index:03d}.jpg"
         photo.image.save(folder / path, quality=JPEG_QUALITY, subsampling=0)
         photo.mask.save(_mask_path(folder / path), compress_level=1)
         azimuth = round(photo.azimuth % 360, 1) % 360
-        yield Label(
-            path=path,
-            vehicle_id=name,
-            camera=camera,
-            viewpoint=_viewpoint(azimuth),
-            color=vehicle.color,
-            type=vehicle.type,
-            track=f"{name}_{sighting.track:02d}",
-            time=round(float(sighting.time), 2),
-            split=split,
-            azimuth=azimuth,
-        )
+        yield {
+            "path": path,
+            "vehicle_id": name,
+            "camera": CAMERA_NAMES[sighting.junction],
+            "viewpoint": _viewpoint(azimuth),
+            "color": vehicle.color,
+            "type": vehicle.type,
+            "track": f"{name}_{sighting.track:02d}",
+            "time": round(float(sighting.time), 2),
+            "split": split,
+            "azimuth": azimuth,
+            "model": vehicle.model,
+            "distance": round(photo.distance, 1),
+            "night": int(camera.street_light is not None),
+            "hidden": round(photo.hidden, 2),
+        }
 
 
 def _viewpoint(azimuth: float) -> str:
@@ -113,22 +109,22 @@ def _viewpoint(azimuth: float) -> str:
     return VIEWPOINTS[round(min(azimuth, 360 - azimuth) / 45)]
 
 
-def read_rendered(folder: Path) -> Dataset:
+def read_rendered(folder: Path, name: str = "synthetic") -> Dataset:
     with (folder / "labels.csv").open(newline="", encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
-    column = {name: [row[name] for row in rows] for name in Label._fields}
+    column = {label: [row.get(label, "") for row in rows] for label in (*LABELS, "model")}
     root = folder.resolve()
     records = Records.from_columns(
         path=[str(root / path) for path in column["path"]],
         vehicle=column["vehicle_id"],
         viewpoint=[VIEWPOINTS.index(word) for word in column["viewpoint"]],
         time=[float(time) for time in column["time"]],
-        **{name: column[name] for name in ("camera", "color", "type", "track")},
+        **{label: column[label] for label in ("camera", "color", "type", "model", "track")},
     )
     train, val, test = (records[np.array(column["split"]) == split] for split in SPLITS)
     stored = json.loads((folder / "roads.json").read_text(encoding="utf-8"))
     roads = Roads(tuple(stored["cameras"]), np.array(stored["distances"]))
-    return Dataset("synthetic", train, val, query=test, gallery=test, roads=roads)
+    return Dataset(name, train, val, query=test, gallery=test, roads=roads)
 
 
 def face_mask(image_path: str | Path) -> NDArray[np.uint8]:

@@ -58,3 +58,31 @@ DOOR_MARKS = {
     "wedge": [outline((0.28, 0.05), (0.72, 0.05), (0.72, 0.95))],
     "slashes": [outline((u, 0), (u + 0.08, 0), (u + 0.16, 1), (u + 0.08, 1)) for u in (0.3, 0.5)],
 }
+
+# The small things that tell two vehicles of one model line apart, by the panel that bears them.
+DETAILS = {
+    "windscreen": {
+        "sun strip": [box(0.03, 0.97, 0.66, 0.9)],
+        "permits": [box(0.05, 0.22, 0.45, 0.88)],
+        "papers": [box(0.33, 0.67, 0.07, 0.38)],
+    },
+    "bonnet": {
+        "badge": [oval(0.38, 0.62, 0.1, 0.45)],
+        "guard": [box(0.08, 0.92, 0.02, 0.2)],
+        "vents": [box(0.14, 0.3, 0.5, 0.85)],
+    },
+    "door": {
+        "badge": [oval(0.36, 0.48, 0.1, 0.95)],
+        "strip": [box(0.27, 0.73, 0.1, 0.42)],
+        "label": [box(0.52, 0.68, 0.3, 0.9)],
+    },
+    "rear_window": {
+        "sticker": [oval(0.37, 0.63, 0.3, 0.85)],
+        "banner": [box(0.1, 0.9, 0.62, 0.88)],
+        "cushions": [box(0.14, 0.34, 0.25, 0.62)],
+    },
+    "tailgate": {
+        "badge": [oval(0.39, 0.61, 0.05, 0.7)],
+        "strip": [box(0.24, 0.76, 0.1, 0.45)],
+    },
+}

@@ -1,7 +1,7 @@
 """What makes each vehicle itself: its type, paint, shape and marks, drawn at random."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -101,46 +101,61 @@ class Vehicle:
     hubs: Color
     tail_lamps: str
     tailgate_mark: Mark | None
+    # Of a vehicle made in series
+    model: str = ""
+    details: Mapping[str, Mark] = field(default_factory=dict)  # by panel
 
 
 def draw_vehicle(rng: np.random.Generator) -> Vehicle:
-    kind, color = _pick_weighted(rng, TYPE_WEIGHTS), _pick_weighted(rng, PAINT_WEIGHTS)
-    stretch = 1 + np.multiply(SHAPE_SPREAD, rng.uniform(-1, 1, len(SHAPE_SPREAD)))
-    shade = LIGHTNESS_SPREAD * rng.uniform(-1, 1) + HUE_SPREAD * rng.uniform(-1, 1, 3)
-    red, green, blue = (round(level) for level in PAINTS[color] + shade)
-    paint = (red, green, blue)
-    # Nobody paints a mark that cannot be seen.
-    accents = [accent for accent in ACCENTS if np.linalg.norm(np.subtract(accent, paint)) > 90]
+    kind, color = pick_weighted(rng, TYPE_WEIGHTS), pick_weighted(rng, PAINT_WEIGHTS)
+    shape, paint = draw_shape(kind, rng), draw_paint(color, rng)
+    accents = accents_on(paint)
 
     def mark(choices: Collection[str], chance: float) -> Mark | None:
-        return Mark(_pick(rng, choices), _pick(rng, accents)) if rng.random() < chance else None
+        return Mark(pick(rng, choices), pick(rng, accents)) if rng.random() < chance else None
 
     return Vehicle(
         type=kind,
         color=color,
-        shape=Shape(*np.multiply(TYPES[kind], stretch).tolist()),
+        shape=shape,
         paint=paint,
-        trim=_pick(rng, (paint, *TRIMS)),
-        tint=_pick(rng, TINTS),
-        roof=_pick(rng, accents) if rng.random() < 0.4 else paint,
-        stripe=_pick(rng, accents) if rng.random() < 0.5 else None,
-        load=Mark(_pick_weighted(rng, LOAD_WEIGHTS), _pick(rng, accents)),
-        cargo=_pick(rng, (paint, paint, GRAY, CHROME, WHITE)),
-        plate=_pick(rng, PLATES),
-        grille=Mark(_pick(rng, patterns.GRILLES), _pick(rng, (BLACK, BLACK, CHROME))),
-        headlamps=_pick(rng, patterns.HEADLAMPS),
+        trim=pick(rng, (paint, *TRIMS)),
+        tint=pick(rng, TINTS),
+        roof=pick(rng, accents) if rng.random() < 0.4 else paint,
+        stripe=pick(rng, accents) if rng.random() < 0.5 else None,
+        load=Mark(pick_weighted(rng, LOAD_WEIGHTS), pick(rng, accents)),
+        cargo=pick(rng, (paint, paint, GRAY, CHROME, WHITE)),
+        plate=pick(rng, PLATES),
+        grille=Mark(pick(rng, patterns.GRILLES), pick(rng, (BLACK, BLACK, CHROME))),
+        headlamps=pick(rng, patterns.HEADLAMPS),
         bonnet_mark=mark(patterns.BONNET_MARKS, 0.5),
         door_mark=mark(patterns.DOOR_MARKS, 0.65),
         side_windows=int(rng.integers(1, 4)),
-        hubs=_pick(rng, TRIMS[1:]),
-        tail_lamps=_pick(rng, patterns.TAIL_LAMPS),
+        hubs=pick(rng, TRIMS[1:]),
+        tail_lamps=pick(rng, patterns.TAIL_LAMPS),
         tailgate_mark=mark(patterns.TAILGATE_MARKS, 0.6),
     )
 
 
-def _pick(rng: np.random.Generator, choices: Collection[T]) -> T:
+def draw_shape(kind: str, rng: np.random.Generator) -> Shape:
+    stretch = 1 + np.multiply(SHAPE_SPREAD, rng.uniform(-1, 1, len(SHAPE_SPREAD)))
+    return Shape(*np.multiply(TYPES[kind], stretch).tolist())
+
+
+def draw_paint(color: str, rng: np.random.Generator) -> Color:
+    shade = LIGHTNESS_SPREAD * rng.uniform(-1, 1) + HUE_SPREAD * rng.uniform(-1, 1, 3)
+    red, green, blue = (round(level) for level in PAINTS[color] + shade)
+    return red, green, blue
+
+
+def accents_on(ground: Color) -> list[Color]:
+    """Nobody paints a mark that cannot be seen."""
+    return [accent for accent in ACCENTS if np.linalg.norm(np.subtract(accent, ground)) > 90]
+
+
+def pick(rng: np.random.Generator, choices: Collection[T]) -> T:
     return list(choices)[rng.integers(len(choices))]
 
 
-def _pick_weighted(rng: np.random.Generator, weights: Mapping[str, int]) -> str:
-    return _pick(rng, [name for name, weight in weights.items() for _ in range(weight)])
+def pick_weighted(rng: np.random.Generator, weights: Mapping[str, int]) -> str:
+    return pick(rng, [name for name, weight in weights.items() for _ in range(weight)])

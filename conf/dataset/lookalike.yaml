@@ -1,0 +1,9 @@
+# @package _global_
+defaults:
+  - synthetic
+  - _self_
+
+dataset:
+  name: lookalike
+shared:
+  test_vehicles: 600  # enough to tell two models one mAP point apart
