@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from vehreid.fingerprint import incidental
     from vehreid.gallery.gallery import Gallery
     from vehreid.inference.export import export
+    from vehreid.inference.importing import import_onnx
     from vehreid.inference.model import load
     from vehreid.models.architecture import Architecture, BackboneConfig
     from vehreid.models.backbone import Backbone
@@ -37,6 +38,7 @@ _HOMES = {
     "classification_loss": "vehreid.models.heads",
     "evaluate": "vehreid.scoring.evaluate",
     "export": "vehreid.inference.export",
+    "import_onnx": "vehreid.inference.importing",
     "incidental": "vehreid.fingerprint",
     "load": "vehreid.inference.model",
     "on_blank_images": "vehreid.models.embedder",

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from vehreid.cli import compare, datasets, export, gallery, report, store
+from vehreid.cli import compare, datasets, export, gallery, importing, report, store
 from vehreid.console import show_error, show_notices
 from vehreid.errors import InputError
 from vehreid.memory import keep_freed_memory, skip_collection_at_exit
@@ -28,6 +28,7 @@ app.command()(gallery.remove)
 app.command()(gallery.calibrate)
 app.command()(gallery.repair)
 app.command()(export.export)
+app.command("import")(importing.import_onnx)
 app.add_typer(store.app, name="store")
 
 

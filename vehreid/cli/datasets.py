@@ -100,6 +100,8 @@ def evaluate(
     require_sound(data, config, source.cache_dir, training=False)
     require_unseen(loaded.header.trained_on, data.query, data.gallery, cache_dir=source.cache_dir)
     scores = evaluate_model(loaded.embed, data, config, outputs.write)
+    if not loaded.header.trained_on.files:
+        scores["training_images_known"] = False
     (print_json if as_json else print_scores)(scores)
 
 

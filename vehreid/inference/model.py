@@ -67,7 +67,7 @@ class Model(ABC):
 def load(
     path: PathLike, device: str | None = None, exact: bool = False, trust: Trust = ()
 ) -> Model:
-    """Open a model file or its ONNX export.
+    """Open a model file, its ONNX export, or a network that `import_onnx` wrote.
 
     A model file runs on a GPU if there is one, and in bf16 where that is faster, unless it is
     to be `exact`. An export always is. A model file that is built from the user's own code

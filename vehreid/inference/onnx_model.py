@@ -1,11 +1,13 @@
-"""An exported model, run by ONNX Runtime without PyTorch."""
+"""An exported or imported model, run by ONNX Runtime without PyTorch."""
 
 import hashlib
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vehreid.errors import InputError
 from vehreid.inference.batches import Images, Pixels
@@ -31,6 +33,10 @@ def seal(content: bytes | memoryview) -> bytes:
     return _SEAL + hashlib.sha256(content).hexdigest().encode()
 
 
+def is_sealed(content: bytes) -> bool:
+    return content[-_SEAL_LENGTH:] == seal(memoryview(content)[:-_SEAL_LENGTH])
+
+
 class OnnxModel(Model):
     suffix = ".onnx"
 
@@ -44,27 +50,58 @@ class OnnxModel(Model):
         outputs = [(node.name, len(node.shape)) for node in self._session.get_outputs()]
         if inputs != [(INPUT, [3, *self.architecture.image_size])] or outputs != [(OUTPUT, 2)]:
             raise refusal(path, "its graph is not the one that its header describes")
+        self._batch_size = fixed(self._session.get_inputs()[0].shape[0])
 
     def embed_pixels(self, pixels: Pixels, mirror: bool = False) -> Array:
         if mirror:
             both = self.embed_pixels(pixels) + self.embed_pixels(pixels[:, :, ::-1])
             return both / np.linalg.norm(both, axis=1, keepdims=True).clip(min=1e-12)
         images = np.divide(pixels.transpose(0, 3, 1, 2), 255, dtype=np.float32, order="C")
+        return in_batches_of(self._batch_size, self._run, images)
+
+    def _run(self, images: Array) -> Array:
         return self._session.run([OUTPUT], {INPUT: images})[0]
 
     def viewpoints(self, images: Images, batch_size: int = BATCH_SIZE) -> NoReturn:
-        raise InputError("An ONNX export only embeds. For viewpoints, use the model file.")
+        raise InputError("An ONNX model only embeds. For viewpoints, use a model file.")
 
     def attention_maps(self, images: Images, batch_size: int = BATCH_SIZE) -> NoReturn:
-        raise InputError("An ONNX export only embeds. For attention maps, use the model file.")
+        raise InputError("An ONNX model only embeds. For attention maps, use a model file.")
+
+
+def fixed(dimension: int | str | None) -> int | None:
+    """The length of a tensor's dimension, unless the graph leaves it open."""
+    return dimension if isinstance(dimension, int) and dimension > 0 else None
+
+
+def in_batches_of(
+    length: int | None, run: Callable[[NDArray[Any]], Array], images: NDArray[Any]
+) -> Array:
+    """For a graph that may take batches of one length only. The last is filled up with repeats."""
+    if length is None:
+        return run(images)
+    parts = np.split(images, range(length, len(images), length))
+    full = (np.resize(part, (length, *images.shape[1:])) for part in parts)
+    return np.concatenate(list(map(run, full)))[: len(images)]
 
 
 def _open(path: Path) -> Any:
     if path.stat().st_size > MAX_BYTES:
         raise refusal(path, "it is larger than ONNX's limit of 2 GB")
     content = path.read_bytes()
-    if content[-_SEAL_LENGTH:] != seal(memoryview(content)[:-_SEAL_LENGTH]):
-        raise refusal(path, "it is damaged, or is not as `vehreid export` wrote it")
+    if not is_sealed(content):
+        raise refusal(
+            path,
+            "it is damaged, or is not as vehreid wrote it. A network from another program must "
+            "first go through `vehreid import`, which records how its images are prepared.",
+        )
+    try:
+        return start_session(content)
+    except Exception as error:  # ONNX Runtime's errors have no base of their own
+        raise refusal(path, error) from None
+
+
+def start_session(content: bytes) -> Any:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # failures are raised, and need not be printed too
     # Idle threads would spin on the cores that decode the next batch.
@@ -73,12 +110,9 @@ def _open(path: Path) -> Any:
     options.add_session_config_entry(
         "session.model_external_initializers_file_folder_path", os.devnull
     )
-    try:
-        return onnxruntime.InferenceSession(
-            content,
-            options,
-            providers=["CPUExecutionProvider"],
-            disabled_optimizers=["ConstantFolding"],  # opening computes nothing, however large
-        )
-    except Exception as error:  # ONNX Runtime's errors have no base of their own
-        raise refusal(path, error) from None
+    return onnxruntime.InferenceSession(
+        content,
+        options,
+        providers=["CPUExecutionProvider"],
+        disabled_optimizers=["ConstantFolding"],  # opening computes nothing, however large
+    )

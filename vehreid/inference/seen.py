@@ -1,5 +1,6 @@
 """Noticing that images meant to be unseen are ones that the model was trained on."""
 
+import logging
 import math
 from collections.abc import Iterable
 from pathlib import Path
@@ -23,6 +24,8 @@ _LOOKALIKE_SAMPLE = 4096  # training images
 _UNNOTICED_LOOKALIKES = 0.002  # a rate that the sample may have missed
 _LOOKALIKE_MARGIN = 3  # look-alikes come in runs of frames, so their rate varies much
 _PROBED_AT_ONCE = 1024
+
+log = logging.getLogger(__name__)
 
 
 @looking_once()
@@ -48,6 +51,11 @@ def record_of(
 
 def require_unseen(trained_on: TrainedOn, *splits: Records, cache_dir: Path | None = None) -> None:
     """With a `cache_dir`, the images that it knows are not read."""
+    if not trained_on.files:
+        log.warning(
+            "This model has no record of its training images. If it was trained on any of these "
+            "vehicles, the result flatters it."
+        )
     if seen := find_seen(trained_on, *splits, cache_dir=cache_dir):
         raise InputError(
             f"The model was trained on {len(seen):,} of the images that are held out here, or on "

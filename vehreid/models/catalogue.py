@@ -11,6 +11,7 @@ from vehreid import methods
 from vehreid.components import TARGET, locate_subclass
 from vehreid.errors import InputError
 from vehreid.models.architecture import Architecture
+from vehreid.models.imported import IMPORTED, ImportedArchitecture
 
 
 class UnopenedArchitecture(Architecture):
@@ -33,8 +34,11 @@ def typed_architecture(values: Any) -> Any:
 
 
 def _without_importing(values: Any) -> Any:
-    is_the_users = isinstance(values, Mapping) and values.get(TARGET)
-    return (UnopenedArchitecture.model_validate if is_the_users else typed_architecture)(values)
+    if isinstance(values, Mapping) and values.get(TARGET):
+        return UnopenedArchitecture.model_validate(values)
+    if isinstance(values, Mapping) and values.get("name") == IMPORTED:
+        return ImportedArchitecture.model_validate(values)
+    return typed_architecture(values)
 
 
 ArchitectureInJob = Annotated[SerializeAsAny[Architecture], BeforeValidator(typed_architecture)]
