@@ -7,6 +7,7 @@ from vehreid.errors import InputError
 
 if TYPE_CHECKING:
     from vehreid.components import Component
+    from vehreid.data.sightings import Sightings
     from vehreid.distributed import whole_batch
     from vehreid.fingerprint import incidental
     from vehreid.gallery.gallery import Gallery
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from vehreid.scoring.evaluate import evaluate
     from vehreid.training.entry.python import setup, train
     from vehreid.training.stage.base import Stage
-    from vehreid.training.stage.batch import Batch
+    from vehreid.training.stage.batch import Batch, Collect
     from vehreid.training.stage.settings import PixelStageSettings, StageSettings
 
 _HOMES = {
@@ -29,10 +30,12 @@ _HOMES = {
     "Backbone": "vehreid.models.backbone",
     "BackboneConfig": "vehreid.models.architecture",
     "Batch": "vehreid.training.stage.batch",
+    "Collect": "vehreid.training.stage.batch",
     "Component": "vehreid.components",
     "Embedder": "vehreid.models.embedder",
     "Gallery": "vehreid.gallery.gallery",
     "PixelStageSettings": "vehreid.training.stage.settings",
+    "Sightings": "vehreid.data.sightings",
     "Stage": "vehreid.training.stage.base",
     "StageSettings": "vehreid.training.stage.settings",
     "classification_loss": "vehreid.models.heads",

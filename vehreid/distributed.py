@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
-from torch import Tensor
+from torch import Tensor, nn
 
 T = TypeVar("T")
 
@@ -59,6 +59,13 @@ def copies_from_first(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
         for tensor in tensors.values():
             dist.broadcast(tensor, 0, _hosts())
     return tensors
+
+
+def share_first_buffers(network: nn.Module) -> None:
+    """Unsynchronised BatchNorms drift apart, and rank 0's are the ones that get saved."""
+    if world_size() > 1:
+        for buffer in network.buffers():
+            dist.broadcast(buffer, src=0)
 
 
 def whole_batch(share: Tensor) -> Tensor:

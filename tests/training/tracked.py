@@ -91,7 +91,7 @@ def log_stage(tracker, stage, steps):
 
 
 def log_result(tracker, **more):
-    tracker.log_result(RESULT | more, None, np.zeros(0), np.zeros(0))
+    tracker.log_result(RESULT | more, None, (np.zeros(0), np.zeros(0)))
 
 
 def fail_and_resume(folder, *overrides):

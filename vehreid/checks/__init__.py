@@ -38,6 +38,8 @@ def check_dataset(
     # Validation vehicles come out of the training set, so they count towards its published size.
     train, val = counts["train"], counts["val"]
     found = counts | {"train": Counts(train.images + val.images, train.vehicles + val.vehicles)}
+    if published and dataset.is_unlabelled:  # its training vehicles cannot be counted
+        found["train"] = Counts(found["train"].images, published["train"].vehicles)
 
     paths = [path for records in splits.values() for path in records.path.tolist()]
     digests, unreadable = readable_digests(list(dict.fromkeys(paths)), cache_dir)
@@ -50,6 +52,8 @@ def check_dataset(
 
     scored_splits = held_out_splits(dataset if training else dataset.test_only())
     leaked = list(leaks.shared_between_splits(dataset, digests))
+    if training and dataset.is_unlabelled:
+        leaked += leaks.shared_tracks(dataset)
     for split in scored_splits:
         leaked += leaks.copies_of_queries(dataset, split, digests, protocol)
     if _is_as_released(found, published):
@@ -62,7 +66,9 @@ def check_dataset(
     problems += labels.similar_ids(splits.values())
     for split, records in scored_splits.items():
         problems += labels.unmatched_queries(SPLIT_NAMES[split], *records, protocol)
-    if training:
+    if training and dataset.is_unlabelled:
+        problems.append(labels.missing_ids(dataset))
+    elif training:
         problems += labels.unfilled_batch(dataset.train)
         problems += labels.missing_viewpoints(dataset.train)
 
@@ -80,7 +86,7 @@ def require_sound(
     report.raise_if_fatal()
     require_scorable(dataset if training else dataset.test_only(), config)
     for problem in report.problems:
-        if problem.kind not in ("batch", "viewpoints"):  # a job speaks of its own needs
+        if problem.kind not in ("batch", "viewpoints", "ids"):  # a job speaks of its own needs
             log.warning(problem.message)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from vehreid.checks.report import Problem, listing
 from vehreid.data.readers import VIEWPOINT_HELP
 from vehreid.data.readers.published import Counts
-from vehreid.data.records import Records
+from vehreid.data.records import Dataset, Records
 from vehreid.data.sampling import fit_batch
 from vehreid.errors import InputError
 from vehreid.inference.evaluation import count_unmatched
@@ -73,6 +73,15 @@ def unfilled_batch(train: Records) -> Iterator[Problem]:
     else:
         if shape.notice:
             yield Problem("batch", shape.notice, fatal=False)
+
+
+def missing_ids(dataset: Dataset) -> Problem:
+    message = (
+        "The training images have no vehicle_id, so only a method that learns without labels can "
+        "train on them: see docs/unlabelled.md."
+    )
+    no_test = " There is no test set, so a job will have no scores." * dataset.lacks_test_set
+    return Problem("ids", message + no_test, fatal=False)
 
 
 def missing_viewpoints(train: Records) -> Iterator[Problem]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from vehreid.checks.report import Problem, listing
-from vehreid.data.records import Dataset
+from vehreid.data.records import Dataset, Records
 from vehreid.inference.evaluation import held_out_splits, retrieval_labels
 from vehreid.inference.seen import find_seen, record_of
 from vehreid.scoring.labels import Truth, encode
@@ -41,6 +41,19 @@ def shared_between_splits(dataset: Dataset, digests: dict[str, bytes]) -> Iterat
             pairs = sorted(f"{files[one][digest]} = {files[other][digest]}" for digest in same)
             title = f"Identical files in both {one} and {other}"
             yield Problem("shared_files", listing(title, pairs), fatal=True)
+
+
+def shared_tracks(dataset: Dataset) -> Iterator[Problem]:
+    """Where training images have no ids, only a track can tell that a vehicle is on both sides."""
+
+    def tracks(*tables: Records) -> set[tuple[str, str]]:
+        pairs = (zip(t.camera.tolist(), t.track.tolist(), strict=True) for t in tables)
+        return {(camera, track) for each in pairs for camera, track in each if track}
+
+    if shared := tracks(dataset.train) & tracks(dataset.val, dataset.query, dataset.gallery):
+        named = sorted(f"track {track} of camera {camera}" for camera, track in shared)
+        title = "Tracks that have both training images and validation or test images"
+        yield Problem("shared_tracks", listing(title, named), fatal=True)
 
 
 def saved_again(dataset: Dataset, cache_dir: Path) -> Iterator[Problem]:

@@ -87,5 +87,18 @@ class Dataset:
     protocol: str = "image_to_image"  # the one that published figures on this dataset use
     roads: Roads | None = None
 
+    @property
+    def is_unlabelled(self) -> bool:
+        """Whether it has training images, and no vehicle id for them."""
+        return len(self.train) > 0 and bool((self.train.vehicle == "").all())
+
+    @property
+    def lacks_test_set(self) -> bool:
+        """As only an unlabelled dataset may. In any other, an empty test set is a mistake."""
+        return not (len(self.query) or len(self.gallery)) and self.is_unlabelled
+
+    def without_training_ids(self) -> Self:
+        return replace(self, train=replace(self.train, vehicle=np.full(len(self.train), "")))
+
     def test_only(self) -> Self:
         return replace(self, train=self.train[:0], val=self.val[:0])

@@ -26,11 +26,22 @@ class BatchShape:
 
 
 def fit_batch(
-    vehicles: NDArray[Any], batch_size: int, images_per_vehicle: int | None, devices: int = 1
+    vehicles: NDArray[Any],
+    batch_size: int,
+    images_per_vehicle: int | None,
+    devices: int = 1,
+    *,
+    are_tracks: bool = False,
 ) -> BatchShape:
-    """The batch nearest to the one asked for that these images fill and the devices divide."""
+    """The batch nearest to the one asked for that these images fill and the devices divide.
+
+    Tracks may be joined while training, so how few images each has is of no account.
+    """
     _, counts = np.unique(vehicles, return_counts=True)
-    found = f"the training set has {len(vehicles)} images of {len(counts)} vehicles"
+    noun = "tracks" if are_tracks else "vehicles"
+    found = f"the training set has {len(vehicles)} images of {len(counts)} {noun}"
+    if are_tracks:
+        counts = counts.clip(min=images_per_vehicle or 1)
     if len(counts) < 2:
         raise InputError(f"Training needs at least 2 vehicles, but {found}.")
     if images_per_vehicle and counts.max() < 2:
@@ -72,13 +83,15 @@ def epoch_batches(vehicles: Rows, shape: BatchShape, rng: np.random.Generator) -
     starts = np.cumsum(counts) - counts
     group = np.arange(shape.images_per_vehicle)
     per_batch = shape.size // len(group)
+    distinct = min(per_batch, len(counts))  # regrouping may leave too few to fill a batch
+    places = np.arange(per_batch) % distinct
 
     # Each batch takes the vehicles that are furthest behind in showing their images.
     shown = np.zeros_like(counts)
     due = rng.random(len(counts)) * len(group) / counts
     rows = np.empty((batches, per_batch, len(group)), dtype=np.int64)
     for batch in rows:
-        chosen = np.argpartition(due, per_batch - 1)[:per_batch]
+        chosen = np.argpartition(due, distinct - 1)[places]
         offsets = (shown[chosen, None] + group) % counts[chosen, None]
         batch[:] = by_vehicle[starts[chosen, None] + offsets]
         shown[chosen] += len(group)

@@ -53,8 +53,8 @@ class EvaluationConfig(Config):
 
 
 def held_out_splits(dataset: Dataset) -> dict[str, tuple[Records, Records]]:
-    """The queries and the gallery of "test", and of "val" if there are validation images."""
-    splits = {"test": (dataset.query, dataset.gallery)}
+    """The queries and the gallery of "test" and of "val", where the dataset has them."""
+    splits = {} if dataset.lacks_test_set else {"test": (dataset.query, dataset.gallery)}
     return splits | {"val": (dataset.val, dataset.val)} if len(dataset.val) else splits
 
 

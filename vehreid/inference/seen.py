@@ -13,6 +13,7 @@ from vehreid.data.digests import file_digests, looking_once
 from vehreid.data.picture_hashes import EDGES, HASH_BYTES, Hashes, nearby_hashes, picture_cells
 from vehreid.data.readers.published import is_published_gallery
 from vehreid.data.records import Records
+from vehreid.data.sightings import Sightings
 from vehreid.errors import InputError
 from vehreid.inference.trained_on import TrainedOn, pack, shortened, unpack
 from vehreid.scoring.distances import Indices, spans
@@ -38,7 +39,9 @@ def record_of(
     )
     cells = picture_cells(training_set.path[rows], cache_dir)
     hashed = cells["hash"] != 0
-    rate = _lookalike_rate(cells[hashed], encode(training_set.vehicle[rows[hashed]].tolist()))
+    labelled = (training_set.vehicle != "").all()
+    vehicles = training_set.vehicle if labelled else Sightings.of(training_set).track
+    rate = _lookalike_rate(cells[hashed], encode(vehicles[rows[hashed]].tolist()))
     earlier = list(ancestors)
     return TrainedOn(
         files=pack(np.concatenate([files, *(unpack(each.files) for each in earlier)])),

@@ -56,8 +56,11 @@ class FinishedJob:
             _require_trusted(self.dataset.reader, trust)
         rendering = parse(SyntheticConfig, self.config["synthetic"])
         try:
-            protocol = self.evaluation.protocol
-            test_set = open_dataset(self._located(root), rendering, cache_dir, protocol).test_only()
+            protocol, ids = self.evaluation.protocol, self.metrics.get("training_ids", True)
+            dataset = open_dataset(
+                self._located(root), rendering, cache_dir, protocol, training_ids=ids
+            )
+            test_set = dataset.test_only()
             fingerprint = dataset_fingerprint(test_set, cache_dir)
         except InputError as error:
             advice = "\nIf it has moved, give its new place with --root." if not root else ""

@@ -25,12 +25,27 @@ def saved_results(folder: Path) -> Iterator[SavedResults]:
     if not (folder / job_files.METRICS).is_file():
         raise InputError(f"{folder} is not the folder of a finished job: no {job_files.METRICS}.")
     by_vehicle = folder / job_files.BY_VEHICLE
-    try:
-        yield SavedResults(
+    with _blamed_on(folder):
+        saved = SavedResults(
             yaml.safe_load((folder / job_files.CONFIG).read_bytes()),
             json.loads((folder / job_files.METRICS).read_bytes()),
             json.loads(by_vehicle.read_bytes()) if by_vehicle.exists() else None,
         )
+        is_unscored = "protocol" in saved.metrics and saved.metrics["protocol"] is None
+    if is_unscored:
+        raise InputError(
+            f"The job in {folder} had no test set, so it has no scores to report or compare. Its "
+            f"losses are in {job_files.HISTORY}, and `vehreid evaluate` scores its model on "
+            "labelled images."
+        )
+    with _blamed_on(folder):
+        yield saved
+
+
+@contextmanager
+def _blamed_on(folder: Path) -> Iterator[None]:
+    try:
+        yield
     except (OSError, ValueError, KeyError, TypeError, csv.Error, yaml.YAMLError) as error:
         raise InputError(f"The job in {folder} is damaged or incomplete: {error}") from None
 

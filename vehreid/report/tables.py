@@ -37,7 +37,10 @@ def print_job(metrics: Mapping[str, Any], folder: Path) -> None:
             if key.endswith("accuracy")
         ]
     show(stages, *accuracies)
-    print_scores(metrics)
+    if metrics["protocol"]:
+        print_scores(metrics)
+    else:
+        show("The dataset has no test set, so there are no test scores.")
     if test_sets := metrics.get("test_sets"):
         each = table("test set", "trained on", "protocol", right=tuple(SCORES.values()))
         for name, scores in test_sets.items():

@@ -14,6 +14,7 @@ from vehreid.training.callbacks.clipping import Clipping
 from vehreid.training.callbacks.divergence import StopOnDivergence
 from vehreid.training.callbacks.history import History
 from vehreid.training.callbacks.rates import PlannedRates, ScheduledRates
+from vehreid.training.callbacks.regrouping import Regrouping
 from vehreid.training.callbacks.resuming import EpochSeeds, Resumable
 from vehreid.training.callbacks.retrieval import RetrievalScores
 from vehreid.training.callbacks.step_log import StepLog
@@ -47,6 +48,7 @@ def stage_callbacks(data: StageBatches, controls: Controls) -> tuple[list[Callba
         StopOnDivergence(),
         retrieval,
         history,
+        *[Regrouping(data)] * data.stage.regroups(),
         StepLog(),  # it sees each step's rate before a scheduler moves it on
         ScheduledRates(settings, steps, history) if settings.scheduler else PlannedRates(settings),
         Clipping(arguments.get("gradient_clip_val"), arguments.get("gradient_clip_algorithm")),
@@ -59,6 +61,8 @@ def fit(stage: Stage, data: StageBatches, controls: Controls, checkpoint: Path) 
     """Train, from `checkpoint` if it exists, and leave `stage` with the weights to keep."""
     callbacks, history = stage_callbacks(data, controls)
     arguments = {"log_every_n_steps": min(LOG_EVERY, _steps_per_epoch(data, controls))}
+    if not len(data.val_dataloader()):
+        arguments["limit_val_batches"] = 0
     with quiet_lightning():
         trainer = make_trainer(
             stage,

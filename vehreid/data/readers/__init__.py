@@ -19,7 +19,14 @@ from vehreid.data.readers.vric import read_vric
 from vehreid.data.records import Dataset
 from vehreid.errors import InputError
 
-__all__ = ["VIEWPOINT_HELP", "DatasetConfig", "hold_out", "read_dataset", "with_viewpoints"]
+__all__ = [
+    "VIEWPOINT_HELP",
+    "DatasetConfig",
+    "as_configured",
+    "hold_out",
+    "read_dataset",
+    "with_viewpoints",
+]
 
 _TEST_SIZES = {"vehicleid": (800, 1600, 2400), "veriwild": (3000, 5000, 10000)}
 
@@ -53,23 +60,34 @@ class DatasetConfig(Config):
         return self
 
 
-def read_dataset(config: DatasetConfig) -> Dataset:
-    """Read a dataset's labels from the disk. Its images are not opened."""
+def read_dataset(config: DatasetConfig, *, training_ids: bool = True) -> Dataset:
+    """Read a dataset's labels from the disk. Its images are not opened.
+
+    With `training_ids` off, the result is the same whatever ids the training images have.
+    """
     root = config.root
     if root and not root.exists():
         raise InputError(f"dataset.root: {root} does not exist")
     if config.reader:
-        dataset = dataset_of(call_reader(config.reader, root), config.test_fraction, config.seed)
+        table = call_reader(config.reader, root)
+        dataset = dataset_of(table, config.test_fraction, config.seed, training_ids)
     elif root:
-        dataset = _read_format(config, root.resolve() if root.is_dir() else root)
+        dataset = _read_format(config, root.resolve() if root.is_dir() else root, training_ids)
     else:
         raise InputError(f"dataset.root must say where the {config.name} dataset is")
+    return as_configured(dataset, config, training_ids)
+
+
+def as_configured(dataset: Dataset, config: DatasetConfig, training_ids: bool) -> Dataset:
+    """With the viewpoints and the validation vehicles that the settings ask for."""
+    if not training_ids:
+        dataset = dataset.without_training_ids()
     if config.viewpoints:
         dataset = with_viewpoints(dataset, config.viewpoints)
     return hold_out(dataset, config.val_fraction, config.seed)
 
 
-def _read_format(config: DatasetConfig, root: Path) -> Dataset:
+def _read_format(config: DatasetConfig, root: Path, training_ids: bool) -> Dataset:
     match config.name:
         case "veri":
             return read_veri(root)
@@ -80,6 +98,6 @@ def _read_format(config: DatasetConfig, root: Path) -> Dataset:
         case "vric":
             return read_vric(root)
         case "custom":
-            return dataset_of(find_labels(root), config.test_fraction, config.seed)
+            return dataset_of(find_labels(root), config.test_fraction, config.seed, training_ids)
         case "synthetic" | "lookalike":
             raise InputError(f"The {config.name} dataset is rendered, not read from dataset.root")

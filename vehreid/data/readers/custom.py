@@ -9,7 +9,7 @@ from vehreid.data.images import is_image_name, is_system_name
 from vehreid.data.readers.cityflow import read_cityflow
 from vehreid.data.readers.csv_files import NoHeaderError, read_table
 from vehreid.data.readers.folders import is_camera, read_folders
-from vehreid.data.readers.headers import OPTIONAL, REQUIRED
+from vehreid.data.readers.headers import OPTIONAL, REQUIRED, REQUIRED_WITHOUT_IDS
 from vehreid.data.readers.labels import located
 from vehreid.data.readers.split_names import settled, split_of_file, split_of_folder
 from vehreid.data.readers.table import Table
@@ -54,8 +54,17 @@ def _is_wrapper(folder: Path) -> bool:
     return not (split_of_folder(folder.name) or is_camera(folder.name) or folder.is_symlink())
 
 
-def _read_file(file: Path) -> Table:
-    table = read_table(file, REQUIRED, OPTIONAL)
+def _read_file(file: Path, may_lack_ids: bool = True) -> Table:
+    try:
+        table = read_table(file, REQUIRED, OPTIONAL)
+    except NoHeaderError as error:
+        if not may_lack_ids:
+            raise
+        try:
+            others = [column for column in OPTIONAL if column not in REQUIRED_WITHOUT_IDS]
+            table = read_table(file, REQUIRED_WITHOUT_IDS, others)
+        except NoHeaderError:
+            raise NoHeaderError(f"{error}. A table without ids needs path and camera") from None
     folder = file.parent
     return located(table, folder, folder / file.stem, folder / "images", folder.resolve().parent)
 
@@ -66,7 +75,8 @@ def _read_tables(files: list[Path]) -> Table | None:
     for file in files:
         if file.suffix.lower() in _TABLES:
             with suppress(NoHeaderError):
-                tables[file] = _read_file(file)
+                named = _MEANT_AS_LABELS.fullmatch(file.stem) or split_of_file(file.stem)
+                tables[file] = _read_file(file, may_lack_ids=bool(named))
         if file not in tables:
             unread.append(file)
     for file in unread:

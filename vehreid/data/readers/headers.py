@@ -12,6 +12,7 @@ from vehreid.errors import InputError
 log = logging.getLogger(__name__)
 
 REQUIRED = ("path", "vehicle_id")
+REQUIRED_WITHOUT_IDS = ("path", "camera")
 OPTIONAL = ("camera", "track", "split", "viewpoint", "color", "type", "model", "time")
 
 _ID = "(id|no|nr|num|number|idx|index|code|uuid)"

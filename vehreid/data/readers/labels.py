@@ -33,7 +33,12 @@ def located(table: Table, *folders: Path) -> Table:
     return table.with_columns(path=paths, split=read_splits(table))
 
 
-def dataset_of(table: Table, test_fraction: float, seed: int) -> Dataset:
+def dataset_of(table: Table, test_fraction: float, seed: int, training_ids: bool = True) -> Dataset:
+    """The training rows need no ids if none of them has one, or if `training_ids` is off."""
+    training = [row for row, split in enumerate(table["split"]) if split in ("", "train")]
+    ids = table["vehicle_id"]
+    if training and not (training_ids and any(ids[row] for row in training)):
+        return _without_training_ids(table, training)
     vehicles = read_vehicles(table)
     if "" in vehicles:
         table = _without_junk(table, vehicles)
@@ -44,6 +49,27 @@ def dataset_of(table: Table, test_fraction: float, seed: int) -> Dataset:
     records = _read_records(table, vehicles)
     if not any(splits):
         return draw_split(records, test_fraction, seed)
+    return _as_split(records, splits)
+
+
+def _without_training_ids(table: Table, training: list[int]) -> Dataset:
+    """No test set can be drawn, so a table that has no split trains on all its rows."""
+    vehicles = [""] * len(table)
+    if held_out := sorted(set(range(len(table))).difference(training)):
+        labelled = table.only(held_out)
+        ids = read_vehicles(labelled)
+        if "" in ids:
+            labelled = _without_junk(labelled, ids)
+        refuse_lookalike_ids(labelled, list(filter(None, ids)), labelled["split"])
+        for row, vehicle in zip(held_out, ids, strict=True):
+            vehicles[row] = vehicle
+    kept = sorted([*training, *(row for row in held_out if vehicles[row])])
+    table, vehicles = table.only(kept), [vehicles[row] for row in kept]
+    _refuse_repeats(table, vehicles)
+    return _as_split(_read_records(table, vehicles), [split or "train" for split in table["split"]])
+
+
+def _as_split(records: Records, splits: list[str]) -> Dataset:
     split = np.array(splits)
     return Dataset(
         name="custom",

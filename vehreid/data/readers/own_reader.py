@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from vehreid.components import Component
-from vehreid.data.readers.headers import OPTIONAL, REQUIRED, headed_table
+from vehreid.data.readers.headers import OPTIONAL, REQUIRED, REQUIRED_WITHOUT_IDS, headed_table
 from vehreid.data.readers.labels import located
 from vehreid.data.readers.table import Table
 from vehreid.errors import InputError
@@ -31,7 +31,7 @@ def call_reader(reader: Component, root: Path | None) -> Table:
         lambda row: f"{source}, row {row + 1}",
         wanted=(*REQUIRED, *OPTIONAL),
     )
-    if not all(column in table for column in REQUIRED):
+    if not any(table.columns.keys() >= {*each} for each in (REQUIRED, REQUIRED_WITHOUT_IDS)):
         raise InputError(f"{source} {_CONTRACT}, but gave the keys {keys}")
     folder = root or Path.cwd()
     return located(table, folder if folder.is_dir() else folder.parent)

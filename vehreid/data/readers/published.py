@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from vehreid.data.records import Dataset, Records
 
 
@@ -36,7 +34,7 @@ _BENCHMARKS = {
 
 
 def count(records: Records) -> Counts:
-    return Counts(len(records), len(np.unique(records.vehicle)))
+    return Counts(len(records), len(set(records.vehicle.tolist()) - {""}))
 
 
 def published_counts(dataset: Dataset) -> dict[str, Counts]:

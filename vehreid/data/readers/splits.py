@@ -23,6 +23,11 @@ def draw_split(records: Records, test_fraction: float, seed: int) -> Dataset:
 
 def hold_out(dataset: Dataset, fraction: float, seed: int) -> Dataset:
     """Move a share of the training vehicles to the validation set."""
+    if fraction and dataset.is_unlabelled:
+        raise InputError(
+            f"dataset.val_fraction={fraction} draws vehicles by their ids, and none are read for "
+            "the training images. Set it to 0, and give some labelled images the split val"
+        )
     train, held_out = _split_by_vehicle(dataset.train, fraction, seed)
     if len(held_out) and not len(train):
         raise InputError(f"dataset.val_fraction={fraction} leaves no vehicle to train on")

@@ -43,7 +43,7 @@ class StageProgress(Callback):
             if name.endswith("loss")
         ]
         split = "val" if "val_mAP" in row else "test"
-        scores = [f"{split} mAP {100 * row[f'{split}_mAP']:.1f}"] if "test_mAP" in row else []
+        scores = [f"{split} mAP {100 * row[f'{split}_mAP']:.1f}"] if f"{split}_mAP" in row else []
         text = "  ".join([f"epoch {row['epoch']}/{self.epochs}", *losses, *scores])
         self.bar.update(self.task, description=text)
         if self.bar.disable:

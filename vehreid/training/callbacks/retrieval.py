@@ -3,11 +3,10 @@
 from typing import Any
 
 import numpy as np
-import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
-from vehreid.distributed import from_first, rank
+from vehreid.distributed import from_first, rank, share_first_buffers
 from vehreid.inference.evaluation import EvaluationConfig, held_out_splits, score_split
 from vehreid.training.chain.link import Row
 from vehreid.training.loading.gathering import RowResults
@@ -34,10 +33,7 @@ class RetrievalScores(Callback):
             trainer.check_val_every_n_epoch = 1  # the last epoch is always scored
 
     def on_validation_start(self, trainer: Trainer, stage: LightningModule) -> None:
-        # Unsynchronised BatchNorms drift apart, and rank 0's are the ones that get saved.
-        if trainer.world_size > 1:
-            for buffer in stage.buffers():
-                torch.distributed.broadcast(buffer, src=0)
+        share_first_buffers(stage)
 
     def on_validation_batch_end(
         self, trainer: Trainer, stage: LightningModule, outputs: Any, batch: Batch, *_: Any

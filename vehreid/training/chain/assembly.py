@@ -75,6 +75,7 @@ class Assembly:
 
     def _build(self, step: Step, weights: Weights) -> Stage:
         stage = step.stage(step.name, self.job.model, step.settings, self.table.classes)
+        stage.sightings = self.table.sightings
         stage.inherit({k: v for name in step.ancestors for k, v in self.weights[name].items()})
         stage.load_weights(weights)
         return stage.to(memory_format=torch.channels_last)

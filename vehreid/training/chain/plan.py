@@ -32,6 +32,17 @@ def stage_class(job: Job, name: str) -> type[Stage]:
     return named.for_model(job.model)
 
 
+def reads_identities(job: Job) -> bool:
+    """Whether the requested stage does, or any stage that it needs."""
+    names = [job.stage]
+    for name in names:
+        stage = stage_class(job, name)
+        if stage.reads_identities:
+            return True
+        names += [need for need in stage.needs if need not in names]
+    return False
+
+
 def plan_chain(job: Job, table: ImageTable, data: str, precision: str) -> list[Step]:
     """`data` is the dataset's fingerprint. The requested stage comes last."""
     if part := _lacking_for(job, job.stage):
@@ -69,8 +80,10 @@ class _Planner:
         before = {*needs, *(each for need in needs for each in self.steps[need].ancestors)}
         earlier = [step for step in self.steps.values() if step.name in before]
 
-        vehicles = self.table.dataset.train.vehicle
-        batch = fit_batch(vehicles, settings.batch_size, settings.images_per_vehicle, world_size())
+        by_track = not stage.reads_identities
+        vehicles = self.table.sightings.track if by_track else self.table.dataset.train.vehicle
+        asked = settings.batch_size, settings.images_per_vehicle
+        batch = fit_batch(vehicles, *asked, world_size(), are_tracks=by_track)
         sketch = Sketch(name, stage, job, self.table, earlier)
         outside = self.starting.for_stage(sketch.stage, model_file, earlier)
         recipe = self._recipe(name, stage, batch, needs, sketch.weights_from_code | outside)

@@ -37,6 +37,7 @@ class Sketch:
         self.has_users_code = not all(map(is_ours, named))
         self._require_its_model()
         self.stage = self._build(seed=0)
+        self.stage.require_trainable(table.sightings)
 
         inherited = {key: value for step in earlier for key, value in step.leaves.items()}
         self._require_fitting(inherited)

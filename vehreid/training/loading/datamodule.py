@@ -19,6 +19,7 @@ from vehreid.training.loading.table import ImageTable
 from vehreid.training.stage.base import Stage
 from vehreid.training.stage.batch import Batch
 from vehreid.training.stage.settings import PixelStageSettings
+from vehreid.viewpoints import UNKNOWN
 
 SCORING_BATCH = {"cpu": 64, "cuda": 256}  # images on each device
 
@@ -29,10 +30,12 @@ class ImageBatches(LightningDataModule):
     def __init__(self, table: ImageTable, source: Source, device: torch.device) -> None:
         super().__init__()
         self.table, self.source, self.device = table, source, device
+        self.labels = dict(table.labels)
 
     def in_order(self, rows: Rows) -> Loader:
         """The last batch is padded with repeats, so that no rank is left without work."""
-        size = min(SCORING_BATCH[self.device.type], -(-len(rows) // world_size())) * world_size()
+        share = -(-max(len(rows), 1) // world_size())
+        size = min(SCORING_BATCH[self.device.type], share) * world_size()
         batches = np.resize(rows, (-(-len(rows) // size), size))
         plans = [{"rows": batch, "mirrored": np.zeros(size, dtype=bool)} for batch in batches]
         return Loader(len(plans), lambda: iter(plans), self._load, self.device)
@@ -58,11 +61,11 @@ class ImageBatches(LightningDataModule):
         return results
 
     def on_after_batch_transfer(self, batch: dict[str, Tensor], dataloader_idx: int = 0) -> Batch:
-        labels = {name: batch[name] for name in self.table.labels}
+        labels = {name: batch[name] for name in self.labels}
         return Batch(self.source.prepare(batch["inputs"], batch["mirrored"]), labels, batch["rows"])
 
     def _load(self, share: Plan) -> Plan:
-        labels = {name: column[share["rows"]] for name, column in self.table.labels.items()}
+        labels = {name: column[share["rows"]] for name, column in self.labels.items()}
         return share | labels | {"inputs": self.source.fetch(share["rows"], share["mirrored"])}
 
 
@@ -78,14 +81,25 @@ class StageBatches(ImageBatches):
     ) -> None:
         super().__init__(table, source, device)
         self.stage, self.shape, self.seed = stage, shape, seed
-        self.vehicles = table.labels["vehicle"][table.train]
+        self.follow(
+            table.labels["vehicle"][table.train]
+            if stage.reads_identities
+            else table.sightings.track
+        )
         self.passes = -(-stage.settings.min_batches // shape.batches(len(self.vehicles)))
         self.augmenting: PixelStageSettings | None = None
         if stage.reads == "images" and isinstance(stage.settings, PixelStageSettings):
             self.augmenting = stage.settings
         self.transform = own_augmentation(stage.settings, stage.name)
+
+    def follow(self, groups: Rows) -> None:
+        """From now on, take each of these groups of training images for a vehicle."""
+        table = self.table
+        self.vehicles = np.unique(groups, return_inverse=True)[1]
+        self.labels["vehicle"] = np.full(len(table.paths), UNKNOWN)
+        self.labels["vehicle"][table.train] = groups
         self.views = None
-        if stage.reads_real_views:
+        if self.stage.reads_real_views:
             viewpoints = table.labels["viewpoint"][table.train]
             self.views = ViewSampler(self.vehicles, viewpoints, table.views)
 

@@ -1,6 +1,7 @@
 """A dataset as training sees it: one numbered row per image, with numbered labels."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from vehreid.data.records import Dataset, Records
 from vehreid.data.sampling import Rows
+from vehreid.data.sightings import Sightings
 from vehreid.viewpoints import UNKNOWN, VIEWPOINTS
 
 ATTRIBUTES = ("vehicle", "model", "type", "color")
@@ -47,6 +49,11 @@ class ImageTable:
         labelled = np.isin(records.viewpoint, views)
         labels["viewpoint"] = np.where(labelled, np.searchsorted(views, records.viewpoint), UNKNOWN)
         return cls(dataset, records.path, labels, classes, views, train, val, query, gallery)
+
+    @cached_property
+    def sightings(self) -> Sightings:
+        """Of the training images."""
+        return Sightings.of(self.dataset.train)
 
     @property
     def view_names(self) -> tuple[str, ...]:

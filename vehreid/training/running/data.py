@@ -18,6 +18,7 @@ from vehreid.inference.header import parse_header
 from vehreid.inference.model_file import read_header
 from vehreid.inference.seen import record_of, require_unseen
 from vehreid.inference.trained_on import NOTHING, TrainedOn
+from vehreid.training.chain.plan import reads_identities
 from vehreid.training.job import Job
 
 _MAIN = "dataset"
@@ -49,12 +50,23 @@ class JobData:
         joined = _joined(main, others)
         # Now, so that an image deleted during training cannot fail the job at its end.
         record = NOTHING if rank() else record_of(joined.train, job.cache_dir, parents.values())
-        test_sets = {name: dataset.test_only() for name, dataset in others.items()}
+        test_sets = {
+            name: dataset.test_only()
+            for name, dataset in others.items()
+            if not dataset.lacks_test_set
+        }
         return cls(joined, test_sets, dataset_fingerprint(joined, job.cache_dir), record)
 
 
 def _opened(job: Job, config: DatasetConfig, training: bool) -> Dataset:
-    dataset = open_dataset(config, job.synthetic, job.cache_dir, job.evaluation.protocol)
+    ids = not training or reads_identities(job)
+    protocol = job.evaluation.protocol
+    dataset = open_dataset(config, job.synthetic, job.cache_dir, protocol, training_ids=ids)
+    if training and ids and dataset.is_unlabelled:
+        raise InputError(
+            f"stage={job.stage} learns from the column vehicle_id, which is empty or absent for "
+            "every training image. To learn without labels, see docs/unlabelled.md."
+        )
     require_sound(dataset, job.evaluation, job.cache_dir, training=training)
     return dataset
 

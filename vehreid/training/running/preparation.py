@@ -33,9 +33,13 @@ def prepare(job: Job, hardware: Hardware) -> tuple[ChainRunner, JobData]:
     for notice in dict.fromkeys(step.batch.notice for step in steps if step.batch.notice):
         log.warning(notice)
     names = " + ".join([data.joined.name, *(n for n, each in job.datasets.items() if each.train)])
+    if data.joined.is_unlabelled:
+        shown = f"in {table.sightings.track.max() + 1:,} tracks, with no ids read"
+    else:
+        shown = f"of {table.classes['vehicle']:,} vehicles"
     log.info(
-        f"{names}: {len(table.train):,} training images of {table.classes['vehicle']:,} "
-        f"vehicles, on {world_size()} x {hardware.device.type} in {hardware.precision}"
+        f"{names}: {len(table.train):,} training images {shown}, "
+        f"on {world_size()} x {hardware.device.type} in {hardware.precision}"
     )
     return runner, data
 

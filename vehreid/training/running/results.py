@@ -53,7 +53,7 @@ class Results:
             write_model(folder.path / job_files.MODEL, model, job.model, self.data.trained_on)
         scores, embeddings = self._score(model, self.runner.image_batches())
         further = {name: self._score(model, batches)[0] for name, batches in self.further.items()}
-        if embeddings is None:
+        if rank() != 0:
             return
 
         by_vehicle = scores.pop("by_vehicle") | {"test_set": self.test_set}
@@ -71,6 +71,8 @@ class Results:
             "precision": self.runner.hardware.precision,
             "stages": stages,
         }
+        if self.data.joined.is_unlabelled:
+            metrics["training_ids"] = False
         for name, found in further.items():
             of_vehicles = found.pop("by_vehicle") | {"test_set": self.further_test_sets[name]}
             by_vehicle.setdefault("test_sets", {})[name] = of_vehicles
@@ -79,12 +81,14 @@ class Results:
             }
         files.write(folder.path / job_files.BY_VEHICLE, json.dumps(by_vehicle))
         folder.write_json(job_files.METRICS, metrics)
-        tracker.log_result(metrics, self.data.joined, *embeddings)
+        tracker.log_result(metrics, self.data.joined, embeddings)
         print_job(metrics, folder.path)
 
     def _score(self, model: Embedder, batches: ImageBatches) -> tuple[dict[str, Any], Pair | None]:
         """All ranks embed. The first gets the scores and the embeddings."""
         table, config = batches.table, self.job.evaluation
+        if table.dataset.lacks_test_set:
+            return {"protocol": None, "by_vehicle": {}}, None
 
         def embed(batch: Batch) -> dict[str, Tensor]:
             vectors = {"plain": model(batch.inputs)}

@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, Self
 
 import torch
+from numpy.typing import ArrayLike
 from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from vehreid.data.sightings import Sightings
 from vehreid.errors import InputError
 from vehreid.fingerprint import incidental
 from vehreid.models.architecture import Architecture
@@ -34,6 +36,8 @@ class Stage(LightningModule):
     frozen: ClassVar[tuple[str, ...]] = ()
     reads: ClassVar[Literal["images", "maps"]] = "images"  # maps are the frozen trunk's, cached
     reads_real_views: ClassVar[bool] = False
+    # If not, training images need no vehicle id. Its "vehicles" are tracks, or `regroup`'s groups.
+    reads_identities: ClassVar[bool] = True
     picks_epoch: ClassVar[bool] = True  # by validation mAP, where there is one
     # The parts of the architecture that cannot change its result, so that sweeps can share it.
     ignores: ClassVar[dict[str, Any]] = {}
@@ -44,6 +48,7 @@ class Stage(LightningModule):
 
     model: Embedder
     settings: StageSettings
+    sightings: Sightings  # of the training images, by `batch.rows`; there once training starts
 
     def __init__(
         self, name: str, architecture: Any, settings: Any, classes: Mapping[str, int]
@@ -57,7 +62,8 @@ class Stage(LightningModule):
         self.build(architecture, classes)
         self._require_sound_names()
         self.means = Means((*classes, "viewpoint"))
-        sizes = {"num_classes": classes["vehicle"]}
+        has_classes = self.reads_identities and not self.regroups()
+        sizes = {"num_classes": classes["vehicle"]} if has_classes else {}
         if settings.losses:
             sizes["embedding_size"] = on_blank_images(self.model, architecture.image_size).shape[1]
         self._further_losses = FurtherLosses(settings.losses, name, **sizes)
@@ -79,6 +85,18 @@ class Stage(LightningModule):
 
     def configure_optimizers(self) -> Any:
         return self.optimizer_for(self)
+
+    def regroup(self, over_training_set: Collect) -> ArrayLike:
+        """Optional: number the training images by the vehicles that they are taken to show.
+
+        Called before each epoch, on every rank, in eval mode. That epoch's batches are drawn from
+        these groups, which are their `labels["vehicle"]`.
+        """
+        raise NotImplementedError(f"{type(self).__name__} has no `regroup`.")
+
+    @incidental
+    def require_trainable(self, sightings: Sightings) -> None:
+        """Raise an `InputError`, before any work, if the training images lack what it needs."""
 
     def conclude(self, over_training_set: Collect) -> None:
         """Derive what later stages need from the chosen weights. Called on every rank."""
@@ -147,6 +165,10 @@ class Stage(LightningModule):
             if "settings" in inspect.get_annotations(level):
                 return inspect.get_annotations(level, eval_str=True)["settings"]
         return PixelStageSettings if cls.reads == "images" else StageSettings
+
+    @classmethod
+    def regroups(cls) -> bool:
+        return cls.regroup is not Stage.regroup
 
     def networks(self) -> dict[str, nn.Module]:
         """The model's parts, and those that only training uses, by their names in the chain."""

@@ -76,9 +76,13 @@ class Tracker:
                         destination.log_epoch(stage, row)
 
     def log_result(
-        self, metrics: dict[str, Any], dataset: Dataset, query: Embeddings, gallery: Embeddings
+        self,
+        metrics: dict[str, Any],
+        dataset: Dataset,
+        tested: tuple[Embeddings, Embeddings] | None,
     ) -> None:
-        pictures = partial(self._pictures, dataset, query, gallery)
+        """`tested` holds the embeddings of the queries and the gallery, if there are any."""
+        pictures = partial(self._pictures, dataset, *tested) if tested else dict
         for destination, log in self._opened.items():
             with self._once(Series(log, "result"), {"metrics": metrics}, 0) as new:
                 destination.log_result(Result(metrics, self.folder.path / MODEL, pictures, not new))
