@@ -112,6 +112,8 @@ def _add_body(mesh: MeshBuilder, vehicle: Vehicle) -> Ring:
         for panel, reach in zip(shoulders, (nose, nose, 0.4, 0.7, 0.7), strict=True):
             mesh.mark(panel, box(0, 1, 0, reach), vehicle.stripe)
 
+    for panel in walls:
+        _add_details(mesh, vehicle, all_round=panel)
     bonnet = shoulders.front if has_bonnet else walls.front
     _add_marks(mesh, bonnet, patterns.BONNET_MARKS, vehicle.bonnet_mark)
     _add_marks(mesh, walls.front, patterns.GRILLES, vehicle.grille)
@@ -141,7 +143,7 @@ def _add_cabin(mesh: MeshBuilder, vehicle: Vehicle, waist: Ring) -> tuple[Ring, 
         base.corner,
     )
     mesh.start_part(ON_BODY, base.rear, base.front)
-    walls = mesh.walls(base, roof, vehicle.paint)
+    walls = mesh.walls(base, roof, vehicle.pillars or vehicle.paint)
     mesh.mark(walls.front, box(0.01, 0.99, 0.06, 0.9), vehicle.tint)
     _add_details(mesh, vehicle, windscreen=walls.front)
     if vehicle.type != "truck":

@@ -9,7 +9,7 @@ from PIL import Image
 from vehreid.data.synthetic.ground import SURFACES, draw_ground
 from vehreid.data.synthetic.mesh import Color, Floats
 
-STREET_LAMPS = ((0.62, 0.54, 0.42), (0.48, 0.52, 0.6))  # warm or cold, as shares of daylight
+STREET_LAMPS = ((0.68, 0.62, 0.52), (0.56, 0.6, 0.68))  # warm or cold, as shares of daylight
 
 
 @dataclass(frozen=True)
@@ -57,12 +57,12 @@ def moved_back(camera: Camera, times: float) -> Camera:
 
 
 def at_night(camera: Camera, rng: np.random.Generator) -> Camera:
-    light = np.multiply(STREET_LAMPS[rng.integers(len(STREET_LAMPS))], rng.uniform(0.85, 1))
+    light = np.multiply(STREET_LAMPS[rng.integers(len(STREET_LAMPS))], rng.uniform(0.9, 1))
     # The camera's long exposure and high gain bring back some light, with blur and noise.
     return replace(
         camera,
         street_light=light,
-        ground=Image.fromarray((np.asarray(camera.ground) * 0.6 * light).astype(np.uint8)),
+        ground=Image.fromarray((np.asarray(camera.ground) * 0.5 * light).astype(np.uint8)),
         blur=camera.blur + 0.002,
         noise=camera.noise + 3,
     )

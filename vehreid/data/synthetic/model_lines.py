@@ -12,6 +12,7 @@ from vehreid.data.synthetic.vehicles import (
     PLATES,
     TINTS,
     TRIMS,
+    WHITE,
     Mark,
     Vehicle,
     accents_on,
@@ -26,6 +27,7 @@ TRAINED_LINES = {"sedan": 19, "suv": 5, "hatchback": 3, "van": 2, "pickup": 1, "
 TEST_ONLY_LINES = {"sedan": 5, "suv": 1, "hatchback": 1, "van": 1}
 PAINT_WEIGHTS = {"black": 39, "white": 26, "gray": 23, "red": 4, "blue": 4, "brown": 2, "green": 2}
 LOAD_WEIGHTS = {"nothing": 4, "sunroof": 2, "rails": 2, "box": 1, "sign": 1}
+TWO_TONE_CHANCE = 0.25
 GLASS = ("windscreen", "rear_window")
 DETAIL_CHANCE = 0.5  # on each panel that can bear one
 
@@ -62,6 +64,7 @@ def _draw_line(name: str, kind: str, rng: np.random.Generator) -> Vehicle:
         tail_lamps=pick(rng, patterns.TAIL_LAMPS),
         tailgate_mark=None,
         model=name,
+        pillars=pick(rng, (None, None, BLACK, CHROME)),
     )
 
 
@@ -77,7 +80,7 @@ def draw_from_line(line: Vehicle, rng: np.random.Generator) -> Vehicle:
         line,
         color=color,
         paint=paint,
-        roof=paint,
+        roof=pick(rng, (BLACK, CHROME, WHITE)) if rng.random() < TWO_TONE_CHANCE else paint,
         cargo=paint,
         trim=pick(rng, (paint, paint, BLACK, GRAY, CHROME)),
         tint=tint,

@@ -61,6 +61,7 @@ DOOR_MARKS = {
 
 # The small things that tell two vehicles of one model line apart, by the panel that bears them.
 DETAILS = {
+    "all_round": {"pinstripe": [box(0, 1, 0.72, 1)]},
     "windscreen": {
         "sun strip": [box(0.03, 0.97, 0.66, 0.9)],
         "permits": [box(0.05, 0.22, 0.45, 0.88)],

@@ -16,7 +16,7 @@ from vehreid.data.synthetic.traffic import Sighting
 SUPERSAMPLING = 2
 MARGIN = (0.01, 0.08)  # on each side of the crop, as a share of the vehicle's extent
 GLINT = 40  # the brightest reflection of the sun, in 8-bit levels
-LAMP_LEVEL = 170  # at night, only lamps are brighter
+LAMP_LEVEL = 180  # at night, only lamps are brighter
 GLARE = 0.04  # how far their light spreads, as a share of the crop's longer side
 HULL_ANGLES = np.linspace(0, 2 * np.pi, 24, endpoint=False) + 0.1
 HULL_DIRECTIONS = np.column_stack([np.cos(HULL_ANGLES), np.sin(HULL_ANGLES)])

@@ -103,6 +103,7 @@ class Vehicle:
     tailgate_mark: Mark | None
     # Of a vehicle made in series
     model: str = ""
+    pillars: Color | None = None  # round the windows, where they are not painted
     details: Mapping[str, Mark] = field(default_factory=dict)  # by panel
 
 
