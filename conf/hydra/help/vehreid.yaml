@@ -12,7 +12,7 @@ template: |
   stage: fnet, attention, gr_pretrain, adversarial, contrastive, psa, baseline
   loss: arcface, circle
   dataset: synthetic, lookalike, custom, veri, vehicleid, veriwild, vric
-  size: paper, small, tiny
+  size: paper, narrow, small, tiny
   logger: wandb, tensorboard, csv
   experiment: strong, multi_view, single_view, vami_table1, vami_table2, vami_table3, vami_controls, psa_table3, psa_table4
 

@@ -1,6 +1,6 @@
 # @package _global_
-model:
-  generator: {width: 32}
+defaults: [multi_view_networks, _self_]
+
 stages:  # together as long as the control
   fnet: {epochs: 14}
   attention: {epochs: 6, lr: 1.0e-2, score_every: 6}
