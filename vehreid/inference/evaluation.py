@@ -9,6 +9,8 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 from vehreid.config import Config, optional
 from vehreid.data.records import Dataset, Records, Roads
 from vehreid.errors import InputError
+from vehreid.fingerprint import incidental
+from vehreid.inference.model_lines import by_model_line
 from vehreid.scoring.distances import Floats
 from vehreid.scoring.inputs import as_embeddings
 from vehreid.scoring.labels import Labels, encode
@@ -50,6 +52,10 @@ class EvaluationConfig(Config):
 
     def protocol_for(self, dataset: Dataset) -> str:
         return self.protocol or dataset.protocol
+
+    @incidental  # no training uses it
+    def intervals(self, scores: Scores) -> dict[str, list[float] | None] | None:
+        return scores.intervals(self.bootstrap, self.seed) if self.bootstrap else None
 
 
 def held_out_splits(dataset: Dataset) -> dict[str, tuple[Records, Records]]:
@@ -108,10 +114,15 @@ def score_dataset(
         "scored_queries": scores.scored_queries,
         "unmatched_queries": scores.unmatched_queries,
         "gallery_size": scores.gallery_size,
-        "intervals": scores.intervals(config.bootstrap, config.seed) if config.bootstrap else None,
+        "intervals": config.intervals(scores),
         "by_viewpoint_pair": scores.by_viewpoint_pair(),
         "by_vehicle": {"plain": scores.by_vehicle()},
     }
+    for name, part in by_model_line(dataset, trials, scores).items():
+        result.setdefault("model_lines", {})[name] = part.summary() | {
+            "scored_queries": part.scored_queries,
+            "intervals": config.intervals(part),
+        }
     if len(trials) > 1:
         result |= {"draws": len(trials), "deviation": scores.deviation()}
     if protocol == "image_to_track":

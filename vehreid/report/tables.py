@@ -58,6 +58,8 @@ def debug_warnings(metrics: Mapping[str, Any]) -> list[str]:
 
 def print_scores(scores: Mapping[str, Any]) -> None:
     rows = {scores["protocol"]: scores}
+    for name, part in scores.get("model_lines", {}).items():
+        rows[f"  {name} model lines"] = part
     if "image_to_track" in scores:
         rows["image_to_track"] = scores["image_to_track"]
     if processed := scores.get("post_processed"):
