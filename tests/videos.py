@@ -83,7 +83,7 @@ def write_video(path, frames, seconds=None, rotation=0, codec="libx264", **muxer
     with av.open(str(path), "w", options=muxer_options) as container:
         options = {"crf": "16", "preset": "veryfast", "g": "20"}
         stream = container.add_stream(codec, rate=FPS, options=options)
-        stream.height, stream.width = frames[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
         stream.codec_context.thread_count = 1  # so that every machine writes the same bytes
         if seconds is not None:
             stream.codec_context.time_base = Fraction(1, 1000)

@@ -15,7 +15,7 @@ HEADER = [
 @dataclass(frozen=True)
 class Line:
     work: str
-    unit: Literal["images/s", "s", "MB"]
+    unit: Literal["images/s", "frames/s", "s", "MB"]
     ours: float | None
     peer: float | None = None
     plain: float | None = None
@@ -25,7 +25,7 @@ class Line:
         """How many times better ours is."""
         if not self.ours or not other:
             return None
-        return self.ours / other if self.unit == "images/s" else other / self.ours
+        return self.ours / other if self.unit.endswith("/s") else other / self.ours
 
     def cells(self) -> list[str]:
         values = map(figure, (self.ours, self.peer, self.plain, self.limit))
