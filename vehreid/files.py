@@ -67,6 +67,15 @@ def require_writable(path: Path) -> None:
         raise InputError(f"{path} cannot be written: {error.strerror}: {path.parent}") from None
 
 
+def require_new(path: Path, suffix: str) -> None:
+    """For a result that must not take the place of a file, which may be one of the inputs."""
+    if path.suffix.lower() != suffix:
+        raise InputError(f"{path} must end in {suffix}.")
+    if path.exists():
+        raise InputError(f"{path} exists already. Name a new file.")
+    require_writable(path)
+
+
 def write(path: Path, content: str | bytes | memoryview) -> None:
     with replacing(path) as partial:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)

@@ -1,5 +1,6 @@
 """Commands that read a dataset."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -20,17 +21,48 @@ Protocol = Annotated[
 
 
 @with_dataset_options
-def check(source: DatasetOptions, protocol: Protocol = None, as_json: AsJson = False) -> None:
+def check(
+    source: DatasetOptions,
+    protocol: Protocol = None,
+    model: Annotated[
+        Path | None, Option(metavar="FILE", help="List the labels that this model doubts most.")
+    ] = None,
+    top: Annotated[int, Option(min=1, max=1000, help="How many of them to list.")] = 30,
+    picture: Annotated[
+        Path | None, Option(metavar="FILE.png", help="Draw the doubtful images.")
+    ] = None,
+    device: Device = None,
+    trust: Trust = None,
+    as_json: AsJson = False,
+) -> None:
     """Count a dataset and look for faults. Exits 1 if one would stop training or falsify scores."""
     from vehreid.checks import CheckReport, check_dataset
+    from vehreid.checks.doubtful import doubtful_labels
+    from vehreid.files import require_new
+    from vehreid.inference.model import load
+    from vehreid.report.doubts import print_doubts, write_doubts_picture
     from vehreid.report.tables import print_check
 
+    if picture:
+        if not model:
+            raise InputError("--picture draws the labels that a model doubts, so it needs --model.")
+        require_new(picture := picture.expanduser(), ".png")
+    loaded = load(model, device, trust=trust or ()) if model else None
     try:
         data = source.open(protocol)
         report = check_dataset(data, source.cache_dir, protocol=protocol, decode_images=True)
     except InputError as error:
-        report = CheckReport.of_unreadable(error)
-    (print_json if as_json else print_check)(report.to_json())
+        report, loaded = CheckReport.of_unreadable(error), None
+    doubts = doubtful_labels(data, loaded, top) if loaded else []
+    if as_json:
+        opinion = {"model": str(model), "doubtful_labels": list(map(asdict, doubts))}
+        print_json(report.to_json() | ({"model_opinion": opinion} if loaded else {}))
+    else:
+        print_check(report.to_json())
+        if loaded:
+            print_doubts(doubts)
+    if picture and doubts:
+        write_doubts_picture(picture, doubts)
     raise Exit(int(report.fatal))
 
 

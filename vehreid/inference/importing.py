@@ -47,11 +47,7 @@ def import_onnx(
     source, target = Path(network).expanduser(), Path(output).expanduser()
     if not source.is_file():
         raise InputError(f"{source}: no such file")
-    if target.suffix.lower() != OnnxModel.suffix:
-        raise InputError(f"{target} must end in {OnnxModel.suffix}.")
-    if target.exists():  # it may be the network itself
-        raise InputError(f"{target} exists already. Name a new file.")
-    files.require_writable(target)
+    files.require_new(target, OnnxModel.suffix)
     try:
         theirs = ForeignNetwork(source)
         settings = {"scale": scale, "mean": mean, "std": std, "bgr": bgr}

@@ -10,7 +10,6 @@ import numpy as np
 
 from vehreid import files
 from vehreid.data.records import Dataset, Records
-from vehreid.errors import InputError
 from vehreid.inference.evaluation import (
     EvaluationConfig,
     as_ranked,
@@ -34,11 +33,7 @@ class EvaluationFiles:
     def require_writable(self) -> None:
         for path, suffix in ((self.embeddings, ".npz"), (self.rankings, ".csv")):
             if path:
-                if path.suffix.lower() != suffix:
-                    raise InputError(f"{path} must end in {suffix}.")
-                if path.exists():  # it may be the dataset's own table
-                    raise InputError(f"{path} exists already. Name a new file.")
-                files.require_writable(path)
+                files.require_new(path, suffix)
 
     def write(
         self, dataset: Dataset, config: EvaluationConfig, query: Floats, gallery: Floats
