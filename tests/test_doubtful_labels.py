@@ -14,7 +14,7 @@ from vehreid.inference import compact
 from vehreid.report.doubts import FRAME, GAP, LINE, TILE
 
 # By file, which is named after the true vehicle and the camera.
-WRONG = {"3_0": "7", "7_0": "3", "11_2": "5", "15_1": "[red]l5"}
+WRONG = {"3_0": "7", "7_0": "3", "11_2": "5", "15_1": "[red]l5", "19_1": "18"}
 
 
 @pytest.fixture(scope="module")
@@ -39,17 +39,19 @@ def check(tmp_path, model):
     return lambda *options: call("check", *source, "--model", model, *options)
 
 
-def listed(outcome):
-    return json.loads(outcome.out)["model_opinion"]["doubtful_labels"]
+def listed(outcome, side="training"):
+    return json.loads(outcome.out)["doubtful_labels"][side]
 
 
 def test_wrong_ids_come_first_with_the_right_ones(check):
     outcome = check("--json")
     doubts = {Path(doubt["path"]).stem: doubt for doubt in listed(outcome)}
     assert outcome.code == 0
-    assert len(doubts) == 21  # each id once, and the mistyped one
+    assert len(doubts) == 18  # each id once, and the mistyped one
     assert {"3_0", "7_0", "11_2"} == set(list(doubts)[:3])
     assert "15_1" in list(doubts)[3:6]  # with the rest of its vehicle, which it draws away
+    first = listed(outcome, "held_out")[0]
+    doubts[Path(first["path"]).stem] = first
     for name, given in WRONG.items():
         assert doubts[name]["vehicle_id"] == given
         assert doubts[name]["suggested_id"] == name.partition("_")[0]
@@ -71,7 +73,7 @@ def test_the_list_and_the_picture_show_the_same_doubts(check, tmp_path):
     for place, path in enumerate(
         [*first["own_paths"][::-1], first["path"], first["suggested_path"]]
     ):
-        tile = sheet[GAP + 2 * LINE + FRAME :, GAP + place * TILE + FRAME :][:side, :side]
+        tile = sheet[2 * GAP + 3 * LINE + FRAME :, GAP + place * TILE + FRAME :][:side, :side]
         assert (tile == Image.open(path).resize((side, side), Image.Resampling.BILINEAR)).all()
 
 

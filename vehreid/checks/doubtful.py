@@ -28,13 +28,16 @@ class Doubt:
     suggested_path: str
 
 
-def doubtful_labels(dataset: Dataset, model: Model, top: int) -> list[Doubt]:
-    """The most doubtful ids, each by the image that fits it worst."""
+def doubtful_labels(dataset: Dataset, model: Model, top: int) -> dict[str, list[Doubt]]:
+    """The most doubtful ids of "training" and of "held_out", each by the image that fits it worst.
+
+    A model fits its training images better, wrong labels included, so one list would bury those.
+    """
     records, splits = _labelled(dataset)
     vectors, readable = embed_compactly(model, records.path.tolist())
     records, splits = records[readable], splits[readable]
     if len(set(records.vehicle.tolist())) < 2:
-        return []
+        return {"training": [], "held_out": []}
     statistics = CameraStatistics.of(vectors, records.camera)
     # Only centred: to even out principal axes would give the faintest as much say as the first.
     centring = replace(statistics, deviations=np.ones_like(statistics.deviations))
@@ -58,7 +61,10 @@ def doubtful_labels(dataset: Dataset, model: Model, top: int) -> list[Doubt]:
 
     order = np.argsort(-fit.doubt(), kind="stable")
     first_of_each_id = np.sort(np.unique(labels.vehicle[order], return_index=True)[1])
-    return list(map(described, order[first_of_each_id[:top]]))
+    worst = order[first_of_each_id]
+    is_training = splits[worst] == "train"
+    sides = {"training": worst[is_training], "held_out": worst[~is_training]}
+    return {side: list(map(described, rows[:top])) for side, rows in sides.items()}
 
 
 def _labelled(dataset: Dataset) -> tuple[Records, NDArray[np.str_]]:

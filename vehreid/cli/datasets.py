@@ -27,7 +27,7 @@ def check(
     model: Annotated[
         Path | None, Option(metavar="FILE", help="List the labels that this model doubts most.")
     ] = None,
-    top: Annotated[int, Option(min=1, max=1000, help="How many of them to list.")] = 30,
+    top: Annotated[int, Option(min=1, max=500, help="The length of each such list.")] = 30,
     picture: Annotated[
         Path | None, Option(metavar="FILE.png", help="Draw the doubtful images.")
     ] = None,
@@ -53,15 +53,16 @@ def check(
         report = check_dataset(data, source.cache_dir, protocol=protocol, decode_images=True)
     except InputError as error:
         report, loaded = CheckReport.of_unreadable(error), None
-    doubts = doubtful_labels(data, loaded, top) if loaded else []
+    doubts = doubtful_labels(data, loaded, top) if loaded else {}
     if as_json:
-        opinion = {"model": str(model), "doubtful_labels": list(map(asdict, doubts))}
-        print_json(report.to_json() | ({"model_opinion": opinion} if loaded else {}))
+        listed = {side: list(map(asdict, each)) for side, each in doubts.items()}
+        opinion = {"doubtful_labels": {"opinion_of": str(model), **listed}} if doubts else {}
+        print_json(report.to_json() | opinion)
     else:
         print_check(report.to_json())
-        if loaded:
+        if doubts:
             print_doubts(doubts)
-    if picture and doubts:
+    if picture and any(doubts.values()):
         write_doubts_picture(picture, doubts)
     raise Exit(int(report.fatal))
 
