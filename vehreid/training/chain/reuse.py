@@ -31,6 +31,7 @@ class _Decision(NamedTuple):
     reason: str = ""
     source: Entry | None = None  # to reuse, or whose final checkpoint to go on from
     damaged: Path | None = None
+    checkpoint: Path | None = None  # to resume from
 
 
 @incidental
@@ -72,12 +73,16 @@ class StoredChain:
         """What a job would do now. This changes nothing in the store."""
         return {name: decision.status for name, decision in self._forecast().items()}
 
+    def checkpoints(self) -> dict[str, Path]:
+        """Those that stages would be resumed from."""
+        return {name: each.checkpoint for name, each in self._forecast().items() if each.checkpoint}
+
     def announce(self) -> None:
         """Say what will be reused, and why the rest cannot be."""
         if rank() != 0:
             return
         forecast = self._forecast()
-        for name, (status, reason, source, _) in forecast.items():
+        for name, (status, reason, source, *_) in forecast.items():
             log.info("%-12s %s%s", name, _VERBS[status], f"  ({reason})" if reason else "")
             if source:
                 lease(source.folder)
@@ -93,7 +98,7 @@ class StoredChain:
         self, step: Link, train: Callable[[Path], Trained]
     ) -> tuple[Status, StageResult, Weights]:
         """`train` goes on from the checkpoint at its path, if there is one."""
-        status, _, source, _ = self._agreed(step)
+        status, _, source, *_ = self._agreed(step)
         if source and status == "reused" and (step.name in self._kept or not self.storing):
             lease(source.folder)  # and no lock, which a job may hold for days
             result, weights = self._take(step, source)
@@ -137,7 +142,7 @@ class StoredChain:
         decisions: dict[str, _Decision] = {}
         filed: dict[str, Filed] = {}
         for name, step in self.steps.items():
-            status, _, source, _ = decisions[name] = self._decide(step, filed)
+            status, _, source, *_ = decisions[name] = self._decide(step, filed)
             if source and status == "reused":
                 filed[name] = self._file(step, filed, source, self._read(source)[0])
         return decisions
@@ -157,7 +162,7 @@ class StoredChain:
         # Beside a result, a checkpoint is that of an unfinished retraining.
         if self.storing and entry.checkpoint.exists():
             if is_intact(entry.checkpoint):
-                return _Decision("resumed")
+                return _Decision("resumed", checkpoint=entry.checkpoint)
             return _Decision("trained", "its checkpoint is damaged", damaged=entry.checkpoint)
         if entry.result.exists():
             try:
@@ -197,7 +202,8 @@ class StoredChain:
         }
         for epochs, entry in sorted(shorter.items(), reverse=True):
             if is_intact(entry.final_checkpoint):
-                return _Decision("resumed", f"from the stored run of {epochs} epochs", entry)
+                reason = f"from the stored run of {epochs} epochs"
+                return _Decision("resumed", reason, entry, checkpoint=entry.final_checkpoint)
         return None
 
     def _worth_keeping(self, forecast: Mapping[str, _Decision]) -> list[str]:

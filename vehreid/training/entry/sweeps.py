@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,9 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from vehreid import files
+from vehreid.console import console
 from vehreid.fingerprint import digest
+from vehreid.training.forecast import costs
 from vehreid.training.job import Sweep
 
 OmegaConf.register_new_resolver("expanduser", os.path.expanduser, replace=True)
@@ -26,6 +29,14 @@ class SaveSweep(Callback):
 
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
         files.write(Path(config.hydra.sweep.dir, SWEEP_FILE), OmegaConf.to_yaml(config))
+
+    def on_multirun_end(self, config: DictConfig, **_: Any) -> None:
+        if jobs := costs.of_sweep(Path(config.hydra.sweep.dir)):  # it was a dry run
+            time, memory, disk = costs.in_words(costs.total(chain(*jobs)))
+            console.print(
+                f"The sweep of {len(jobs)} jobs, one after another: {time}, at most {memory} of "
+                f"memory, and {disk} of disk."
+            )
 
 
 def current_sweep() -> Sweep | None:

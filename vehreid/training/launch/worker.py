@@ -35,14 +35,14 @@ def work(job: Job, rank: Rank, report: Callable[[str], None], own_process: bool)
     rank.join_others(on_gpus)
     show_notices(rank.number == 0)
     with watching_peers(report):
-        return _run_on_device(job, rank)
+        return _run_on_device(job, rank, own_process)
 
 
-def _run_on_device(job: Job, rank: Rank) -> Outcome:
+def _run_on_device(job: Job, rank: Rank, own_process: bool) -> Outcome:
     hardware = choose_hardware(job.trainer, rank.on_machine)
     try:
         with torch.cuda.device(hardware.device if hardware.device.type == "cuda" else -1):
-            return run_job(job, hardware)
+            return run_job(job, hardware, own_process)
     except RuntimeError as error:
         if not is_out_of_memory(error):
             raise

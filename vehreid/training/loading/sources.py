@@ -1,4 +1,4 @@
-"""Where a batch's inputs come from: decoded pixels, or the frozen F-Net's maps of them."""
+"""Where a batch's inputs come from: decoded pixels, or a frozen trunk's maps of them."""
 
 from collections.abc import Callable
 from contextvars import copy_context
@@ -31,6 +31,12 @@ class Source(Protocol):
         """On the device: (B, C, H, W), channels-last."""
 
 
+def pixel_file(paths: NDArray[np.str_], size: tuple[int, int], cache_dir: Path) -> Path:
+    contents = file_digests(paths, cache_dir).tobytes().decode()
+    key = digest(contents, size, code_digests(images.decode_all))
+    return cache_dir / "arrays" / f"pixels-{key}.bin"
+
+
 class Pixels:
     """Every image is decoded here at least once, so a corrupt one is named before training."""
 
@@ -38,10 +44,9 @@ class Pixels:
     def __init__(self, paths: NDArray[np.str_], size: tuple[int, int], cache_dir: Path) -> None:
         self.paths, self.size = paths, size
         with looking_once():
-            contents = file_digests(paths, cache_dir).tobytes().decode()
+            file = pixel_file(paths, size, cache_dir)
             self._first_look = copy_context()  # for the threads that load batches
-        self.key = digest(contents, size, code_digests(images.decode_all))
-        file = cache_dir / "arrays" / f"pixels-{self.key}.bin"
+        self.key = file.stem
         self.cache = cached_rows(file, (len(paths), *size, 3), np.uint8, self._decode, "images")
         if self.cache is None:
             for chunk in track(chunks_of_rank(len(paths)), "Checking images"):
@@ -65,20 +70,20 @@ class Pixels:
 
 
 class Maps:
-    """Conv4 of each image and of its mirror image, which is not the mirror of its Conv4."""
+    """The maps of each image and of its mirror image, which are not each other's mirror images."""
 
     def __init__(
         self,
         pixels: Pixels,
-        conv4: Callable[[Tensor], Tensor],
-        shape: tuple[int, int, int],
+        trunk: Callable[[Tensor], Tensor],
+        shape: tuple[int, ...],
         device: torch.device,
         file: Path,
     ) -> None:
-        self.pixels, self.conv4, self.device = pixels, conv4, device
+        self.pixels, self.trunk, self.device = pixels, trunk, device
         channels, height, width = shape
         cache_shape = (len(pixels.paths), 2, height, width, channels)
-        self.cache = cached_rows(file, cache_shape, np.float16, self._both_ways, "F-Net maps")
+        self.cache = cached_rows(file, cache_shape, np.float16, self._both_ways, "maps")
         self.on_device = None if self.cache is None else _copy_if_it_fits(self.cache, device)
 
     def fetch(self, rows: Rows, mirrored: Flags) -> NDArray[Any]:
@@ -95,7 +100,7 @@ class Maps:
 
     @torch.no_grad()
     def _compute(self, batch: Tensor) -> Tensor:
-        return self.conv4(batch).permute(0, 2, 3, 1).half()
+        return self.trunk(batch).permute(0, 2, 3, 1).half()
 
     def _both_ways(self, rows: Rows) -> NDArray[np.float16]:
         batch = to_images(torch.from_numpy(self.pixels.fetch(rows)).to(self.device))

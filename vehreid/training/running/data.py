@@ -1,5 +1,6 @@
 """A job's datasets: joined for training, and kept apart for scoring."""
 
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -31,9 +32,11 @@ class JobData:
     further: dict[str, Dataset]  # the other test sets, by name
     fingerprint: str  # of `joined`
     trained_on: TrainedOn  # for the model file; on the first rank
+    seconds_opening: float  # most of which only the first job on these images spends
 
     @classmethod
     def of(cls, job: Job) -> Self:
+        started = time.thread_time()
         main = _opened(job, job.dataset, training=True)
         others = {}
         for name, config in job.datasets.items():
@@ -55,7 +58,8 @@ class JobData:
             for name, dataset in others.items()
             if not dataset.lacks_test_set
         }
-        return cls(joined, test_sets, dataset_fingerprint(joined, job.cache_dir), record)
+        fingerprint = dataset_fingerprint(joined, job.cache_dir)
+        return cls(joined, test_sets, fingerprint, record, time.thread_time() - started)
 
 
 def _opened(job: Job, config: DatasetConfig, training: bool) -> Dataset:

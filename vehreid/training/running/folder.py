@@ -52,6 +52,10 @@ class JobFolder:
                     self._begin(job, writes)
                 yield
 
+    def require_free(self) -> None:
+        """Refuse as `claimed` would, but change nothing."""
+        self._refuse(from_first(rank() == 0 and self._holds_other_results()))
+
     def write_json(self, name: str, values: Mapping[str, Any]) -> None:
         files.write(self.path / name, json.dumps(values, indent=2, allow_nan=False) + "\n")
 

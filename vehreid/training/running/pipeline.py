@@ -13,6 +13,8 @@ from vehreid.errors import InputError
 from vehreid.fingerprint import digest
 from vehreid.leases import leasing
 from vehreid.training.chain.runner import ChainRunner
+from vehreid.training.forecast.costs import Cost
+from vehreid.training.forecast.dry_run import dry_run
 from vehreid.training.job import Job
 from vehreid.training.launch.hardware import Hardware
 from vehreid.training.launch.outcome import Outcome
@@ -27,7 +29,8 @@ log = logging.getLogger(__name__)
 
 @looking_once()
 @leasing()
-def run_job(job: Job, hardware: Hardware) -> Outcome:
+def run_job(job: Job, hardware: Hardware, own_process: bool = False) -> Outcome:
+    started = time.thread_time()
     with reporting_refusal(None if rank() or job.dry_run else job.logger, job.sweep):
         runner, data = prepare(job, hardware)
     job, results = runner.job, Results(runner, data)
@@ -36,6 +39,11 @@ def run_job(job: Job, hardware: Hardware) -> Outcome:
     if len(set(from_all(folder.key))) > 1:
         raise InputError("The ranks do not all have the same settings, data and code.")
     runner.folder = folder.path
+    if job.dry_run:
+        # A process of our own spends its first seconds on imports, once for a whole sweep.
+        seconds = time.thread_time() - data.seconds_opening - (0 if own_process else started)
+        dry_run(runner, data, folder, Cost("starting", seconds))
+        return Outcome(folder.path, None)
 
     with folder.claimed(job), open_tracker(job, folder, runner.stored.statuses()) as tracker:
         if debugging := job.trainer.debugging:

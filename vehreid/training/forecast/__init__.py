@@ -1,0 +1,1 @@
+"""`dry_run=true`: what a job or a sweep will cost, from a few real steps of each stage."""
