@@ -1,14 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+EXTRAS := sweeps,onnx,losses,tensorboard,video,dev
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test test-lowest lint bench gpu-check
 
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --editable ".[sweeps,onnx,losses,video,tensorboard,dev]"
+	$(BIN)/pip install --editable ".[$(EXTRAS)]"
 	touch $@
 
 demo: install
@@ -16,6 +17,13 @@ demo: install
 
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# Every dependency at the lowest version that pyproject.toml declares.
+test-lowest:
+	$(PYTHON) -m venv .venv-lowest
+	grep -oE '"[A-Za-z0-9_-]+>=[0-9.]+' pyproject.toml | sed 's/"//; s/>=/==/' > .venv-lowest/pins.txt
+	.venv-lowest/bin/pip install --constraint .venv-lowest/pins.txt --editable ".[$(EXTRAS)]"
+	OMP_NUM_THREADS=1 .venv-lowest/bin/pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .
@@ -25,3 +33,6 @@ lint: install
 
 bench: install
 	$(BIN)/python -m experiments.bench $(ARGS)
+
+gpu-check: install
+	$(BIN)/python -m experiments.gpu_check $(ARGS)

@@ -1,5 +1,6 @@
 """Ways to run tiny jobs and to read what they leave."""
 
+import csv
 import json
 import os
 import subprocess
@@ -60,6 +61,12 @@ def run_command(folder, *overrides, launcher=RUN, env=None):
 
 def metrics(folder):
     return json.loads((folder / "metrics.json").read_text())
+
+
+def history(folder, stage):
+    with (folder / "history.csv").open(newline="") as file:
+        rows = [row for row in csv.DictReader(file) if row.pop("stage") == stage]
+    return [{name: float(value) for name, value in row.items() if value} for row in rows]
 
 
 def statuses(folder):

@@ -14,7 +14,7 @@ from vehreid.training.stage.base import Stage, Weights
 class History(Callback):
     """The last epoch is kept, unless validation vehicles pick one. Test vehicles never do.
 
-    `report` gets the rows after each epoch. Without one, they go to the Trainer's loggers.
+    `report` gets the rows after each epoch.
     """
 
     def __init__(
@@ -34,7 +34,9 @@ class History(Callback):
     def on_train_epoch_end(self, trainer: Trainer, stage: LightningModule) -> None:
         assert isinstance(stage, Stage)
         means = stage.means.of_epoch()
-        stage.log_dict(means, logger=not self.report, sync_dist=True, reduce_fx="max")
+        stage.log_dict(
+            means, logger=self.retrieval.logs_to(trainer), sync_dist=True, reduce_fx="max"
+        )
         row = {
             "epoch": trainer.current_epoch + 1,
             "lr": float(trainer.optimizers[0].param_groups[-1]["lr"]),

@@ -44,7 +44,11 @@ class RetrievalScores(Callback):
         results = self.results.on_first_rank()
         self.results.reset()
         self.scores = from_first(self._score(results) if rank() == 0 else {})
-        stage.log_dict(self.scores, logger=self.to_loggers, sync_dist=True, reduce_fx="max")
+        stage.log_dict(self.scores, logger=self.logs_to(trainer), sync_dist=True, reduce_fx="max")
+
+    def logs_to(self, trainer: Trainer) -> bool:
+        """A job's tracker gives the loggers each epoch's row itself, on an axis of epochs."""
+        return self.to_loggers and bool(trainer.loggers)
 
     def _score(self, results: dict[str, Tensor]) -> Row:
         table = self.table
