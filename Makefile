@@ -21,7 +21,7 @@ test: install
 # Every dependency at the lowest version that pyproject.toml declares.
 test-lowest:
 	$(PYTHON) -m venv .venv-lowest
-	grep -oE '"[A-Za-z0-9_-]+>=[0-9.]+' pyproject.toml | sed 's/"//; s/>=/==/' > .venv-lowest/pins.txt
+	grep -oE '"[A-Za-z0-9_-]+>=[0-9.]+' pyproject.toml | sed '/setuptools/d; s/"//; s/>=/==/' > .venv-lowest/pins.txt
 	.venv-lowest/bin/pip install --constraint .venv-lowest/pins.txt --editable ".[$(EXTRAS)]"
 	OMP_NUM_THREADS=1 .venv-lowest/bin/pytest --numprocesses 2 --dist loadfile
 

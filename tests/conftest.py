@@ -1,9 +1,15 @@
 import os
 
 import pytest
+import torch
 
 from tests.jobs import make_job
 from vehreid.training.launch.processes import launch
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -17,12 +17,14 @@ from vehreid.training.trainer import make_trainer
 LIGHTNING = "pytorch_lightning.callbacks"
 
 
-def fit(overrides, batches, *callbacks, precision="32-true", **arguments):
+def fit(overrides, batches, *callbacks, precision="32-true", plugin=None, **arguments):
     stage, data = set_up_stage(*overrides, "stage.epochs=1")
     controls = Controls(EvaluationConfig(), precision, arguments, callbacks)
     arguments |= {"limit_train_batches": batches, "limit_val_batches": 0}
     every = stage_callbacks(data, controls)[0]
-    make_trainer(stage, data.device, precision, every, **arguments).fit(stage, datamodule=data)
+    trainer = make_trainer(stage, data.device, precision, every, **arguments)
+    trainer.strategy.precision_plugin = plugin or trainer.precision_plugin
+    trainer.fit(stage, datamodule=data)
     return stage
 
 

@@ -52,10 +52,10 @@ def test_the_time_follows_the_epochs_that_are_left(train, tmp_path, monkeypatch)
     def seconds(epochs):
         return plan(*job, f"stage.epochs={epochs}")["stages"]["fnet"]["seconds"]
 
-    # By this clock an epoch has 4 steps, a checkpoint, 2 scored batches and the ranking.
+    # By this clock an epoch has a start, 4 steps, a checkpoint, 2 scored batches and ranking.
     short, long = seconds(10), seconds(20)
     ranking = 1 + len(vehreid.setup(*TINY, *job).datamodule.table.val) ** 2 / 47**2
-    assert long - short == pytest.approx(10 * (4 + 1 + 2 + ranking))
+    assert long - short == pytest.approx(10 * (1 + 4 + 1 + 2 + ranking))
     train(*job, "stage.epochs=10")
     assert seconds(20) == pytest.approx(short)
 

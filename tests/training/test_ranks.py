@@ -51,6 +51,15 @@ def ranks(request, alone, tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", JOBS)
+def test_synchronised_batch_norms_give_the_gradients_and_statistics_of_one_process(
+    alone, ranks, name
+):
+    for rank in ranks:
+        expected = alone["synchronised"][name]
+        torch.testing.assert_close(rank["synchronised"][name], expected, atol=2e-4, rtol=2e-3)
+
+
+@pytest.mark.parametrize("name", JOBS)
 def test_one_step_gives_the_gradients_of_one_process(alone, ranks, name):
     assert alone["gradients"][name]
     for rank in ranks:

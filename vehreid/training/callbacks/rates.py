@@ -61,9 +61,11 @@ class ScheduledRates(Callback):
         if self.config.interval == "epoch":
             self._step_by_count()
         row, monitor = self.history.rows[-1], self.config.monitor
-        is_scored = "test_mAP" in row and row["epoch"] % self.settings.score_every == 0
+        is_due = monitor.startswith("train_") or row["epoch"] % self.settings.score_every == 0
         for scheduler in self.schedulers:
-            if isinstance(scheduler, ReduceLROnPlateau) and is_scored:
+            if isinstance(scheduler, ReduceLROnPlateau) and is_due:
+                if monitor not in row and trainer.limit_val_batches != 1.0:
+                    continue  # a debug run, which scores nothing
                 if monitor not in row:
                     raise InputError(
                         f"The scheduler monitors {monitor}, but the stage has {', '.join(row)}."

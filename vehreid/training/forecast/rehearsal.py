@@ -88,14 +88,20 @@ class Rehearsal(Assembly):
                 partial(trainer.save_checkpoint, checkpoint, weights_only=False)
             )
             trainer.limit_val_batches = min(EMBEDDED_BATCHES, len(data.val_dataloader()))
-            trainer.validate(stage, datamodule=data, verbose=False)
+            if trainer.limit_val_batches:
+                trainer.validate(stage, datamodule=data, verbose=False)
         stage.to(device).eval()
 
         each_step, epochs = mean(clock.steps[WARM_UP:]), range(epochs_done, settings.epochs)
         scorings = sum((n + 1) % settings.score_every == 0 or n == epochs[-1] for n in epochs)
-        scoring = median(clock.validations) * len(data.val_dataloader()) + self._ranking(stage)
-        seconds = setting_up + max(fitting - each_step * len(clock.steps), 0)
-        seconds += len(epochs) * (each_step * len(data.train_dataloader()) + saving)
+        scoring = median(clock.validations or [0]) * len(data.val_dataloader()) + self._ranking(
+            stage
+        )
+        seconds = setting_up + max(
+            fitting - each_step * len(clock.steps) - sum(clock.epoch_starts), 0
+        )
+        each_epoch = min(clock.epoch_starts) + each_step * len(data.train_dataloader()) + saving
+        seconds += len(epochs) * each_epoch
         seconds += scorings * scoring
         if type(stage).conclude is not Stage.conclude:
             seconds += self._embedding(data, stage.validation_step) * len(self.table.train)
@@ -110,7 +116,7 @@ class Rehearsal(Assembly):
         each_image = self._embedding(self.image_batches(), lambda b: {"": stage.model(b.inputs)})
         each_image *= 3 if config.mirror else 1
         seconds = 0.0
-        for dataset in test_sets:
+        for dataset in (each for each in test_sets if not each.lacks_test_set):
             sample, vectors, scale = self._random_embeddings(dataset, stage)
             mirrored = vectors if config.mirror else None
             _, scoring = self._timed(partial(score_dataset, sample, *vectors, config, mirrored))
@@ -144,6 +150,8 @@ class Rehearsal(Assembly):
     def _ranking(self, stage: Stage) -> float:
         """Seconds to score the test and the validation embeddings."""
         dataset = self.table.dataset
+        if dataset.lacks_test_set:
+            return 0
         sample, vectors, scale = self._random_embeddings(dataset, stage)
         _, seconds = self._timed(
             partial(score_split, sample, "test", *vectors, self.job.evaluation)
@@ -200,12 +208,16 @@ class _Clock(Callback):
     def __init__(self, now: Callable[[], float]) -> None:
         self.now, self.last = now, 0.0
         self.steps: list[float] = []
+        self.epoch_starts: list[float] = []  # in which a stage may embed the whole training set
         self.validations: list[float] = []
 
     def on_train_start(self, *_: Any) -> None:
         self.last = self.now()
 
     on_validation_start = on_train_start
+
+    def on_train_epoch_start(self, *_: Any) -> None:
+        self.epoch_starts.append(self._lap())
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
         self.steps.append(self._lap())
