@@ -1,6 +1,6 @@
 """How much mAP a model loses when one camera is swapped for an unfamiliar one.
 
-    python -m experiments.shifted_camera outputs/psa-* [--split val]
+    python -m experiments.shifted_camera outputs/psa-* [--split val] [--camera-standardising]
 
 Each made-up camera differs from the real one in exposure, white balance and angle at once. It is
 modelled on physics, in linear light, and shares no code with training's augmentation. It takes
@@ -8,7 +8,7 @@ the place of the camera that has the most queries.
 """
 
 import argparse
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,7 @@ from scipy.spatial.transform import Rotation
 import vehreid
 from experiments.jobs import dataset_of
 from vehreid.data.records import Records
-from vehreid.inference.evaluation import score_embeddings
+from vehreid.inference.evaluation import EvaluationConfig, as_ranked, score_embeddings
 from vehreid.report.formats import to_markdown
 
 CAMERAS = 4
@@ -69,7 +69,9 @@ def draw_cameras(seed: int) -> list[Camera]:
     return cameras
 
 
-def measure(job: Path, split: str, cameras: list[Camera]) -> list[float]:
+def measure(
+    job: Path, split: str, cameras: list[Camera], standardising: bool = False
+) -> list[float]:
     """The mAP with the real cameras, and then with each made-up one."""
     dataset, model = dataset_of(job), vehreid.load(job / "model.safetensors", exact=True)
     splits = (dataset.val, dataset.val) if split == "val" else (dataset.query, dataset.gallery)
@@ -80,10 +82,14 @@ def measure(job: Path, split: str, cameras: list[Camera]) -> list[float]:
     paths, first, rows = np.unique(both.path, return_index=True, return_inverse=True)
     swapped = both.camera[first] == names[counts.argmax()]
     vectors = model.embed(paths.tolist())
+    config = EvaluationConfig(camera_standardising=standardising)
 
     def score() -> float:
         query, gallery = np.split(vectors[rows], [len(splits[0])])
-        return score_embeddings(query, gallery, *splits, dataset.protocol).mAP
+        ranked = as_ranked(
+            replace(dataset, query=splits[0], gallery=splits[1]), config, query, gallery
+        )
+        return score_embeddings(*ranked, *splits, dataset.protocol).mAP
 
     scores = [score()]
     for camera in cameras:
@@ -98,9 +104,13 @@ def main() -> None:
     parser.add_argument("jobs", nargs="+", type=Path)
     parser.add_argument("--split", choices=("val", "test"), default="test")
     parser.add_argument("--seed", type=int, default=0, help="draws the made-up cameras")
+    parser.add_argument("--camera-standardising", action="store_true")
     arguments = parser.parse_args()
     cameras = draw_cameras(arguments.seed)
-    scores = {str(job): measure(job, arguments.split, cameras) for job in arguments.jobs}
+    scores = {
+        str(job): measure(job, arguments.split, cameras, arguments.camera_standardising)
+        for job in arguments.jobs
+    }
     scores["mean"] = np.mean(list(scores.values()), axis=0).tolist()
 
     table = [["job", "mAP", "shifted", "lost", "by made-up camera"]]

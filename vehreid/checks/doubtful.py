@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from vehreid.checks.report import SPLITS
 from vehreid.data.records import Dataset, Records
 from vehreid.inference.compact import embed_compactly
 from vehreid.inference.evaluation import retrieval_labels
@@ -13,6 +12,7 @@ from vehreid.inference.model import Model
 from vehreid.scoring.doubts import Fit
 from vehreid.scoring.standardising import CameraStatistics
 
+SIDES = {"training": ["train"], "held_out": ["val", "query", "gallery"]}
 OTHERS_SHOWN = 2
 
 
@@ -33,11 +33,14 @@ def doubtful_labels(dataset: Dataset, model: Model, top: int) -> dict[str, list[
 
     A model fits its training images better, wrong labels included, so one list would bury those.
     """
-    records, splits = _labelled(dataset)
+    return {side: _doubts(*_labelled(dataset, SIDES[side]), model, top) for side in SIDES}
+
+
+def _doubts(records: Records, splits: NDArray[np.str_], model: Model, top: int) -> list[Doubt]:
     vectors, readable = embed_compactly(model, records.path.tolist())
     records, splits = records[readable], splits[readable]
     if len(set(records.vehicle.tolist())) < 2:
-        return {"training": [], "held_out": []}
+        return []
     statistics = CameraStatistics.of(vectors, records.camera)
     # Only centred: to even out principal axes would give the faintest as much say as the first.
     centring = replace(statistics, deviations=np.ones_like(statistics.deviations))
@@ -61,16 +64,13 @@ def doubtful_labels(dataset: Dataset, model: Model, top: int) -> dict[str, list[
 
     order = np.argsort(-fit.doubt(), kind="stable")
     first_of_each_id = np.sort(np.unique(labels.vehicle[order], return_index=True)[1])
-    worst = order[first_of_each_id]
-    is_training = splits[worst] == "train"
-    sides = {"training": worst[is_training], "held_out": worst[~is_training]}
-    return {side: list(map(described, rows[:top])) for side, rows in sides.items()}
+    return list(map(described, order[first_of_each_id[:top]]))
 
 
-def _labelled(dataset: Dataset) -> tuple[Records, NDArray[np.str_]]:
+def _labelled(dataset: Dataset, names: list[str]) -> tuple[Records, NDArray[np.str_]]:
     """Each photo that has an id, once, with the name of its split."""
-    tables = [getattr(dataset, name) for name in SPLITS]
-    records, splits = Records.join(tables), np.repeat(SPLITS, list(map(len, tables)))
+    tables = [getattr(dataset, name) for name in names]
+    records, splits = Records.join(tables), np.repeat(names, list(map(len, tables)))
     rows = np.sort(np.unique(records.photos(), return_index=True)[1])
     rows = rows[records.vehicle[rows] != ""]
     return records[rows], splits[rows]
