@@ -13,7 +13,7 @@ from vehreid.training.launch.hardware import choose_hardware
 from vehreid.training.running.preparation import prepare
 
 VAMI_STAGES = ["fnet", "attention", "gr_pretrain", "adversarial", "contrastive"]
-STAGES = [*VAMI_STAGES, "psa", "baseline"]
+STAGES = [*VAMI_STAGES, "psa", "baseline", "unlabelled"]
 # On any machine, so that results can be compared bit for bit.
 TINY = ["size=tiny", "logger=csv", "trainer.accelerator=cpu", "trainer.precision=32-true"]
 RUN = [sys.executable, "-m", "vehreid.run"]

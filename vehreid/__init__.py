@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from vehreid.models.heads import classification_loss
     from vehreid.models.triplet import triplet_loss
     from vehreid.scoring.evaluate import evaluate
+    from vehreid.scoring.standardising import CameraStatistics
     from vehreid.training.entry.python import setup, train
     from vehreid.training.stage.base import Stage
     from vehreid.training.stage.batch import Batch, Collect
@@ -30,6 +31,7 @@ _HOMES = {
     "Backbone": "vehreid.models.backbone",
     "BackboneConfig": "vehreid.models.architecture",
     "Batch": "vehreid.training.stage.batch",
+    "CameraStatistics": "vehreid.scoring.standardising",
     "Collect": "vehreid.training.stage.batch",
     "Component": "vehreid.components",
     "Embedder": "vehreid.models.embedder",

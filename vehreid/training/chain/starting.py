@@ -39,6 +39,8 @@ class StartingWeights:
         networks = networks.difference(*(self.taken.get((s.name, file), ()) for s in earlier))
         if stage.settings.start_from is None:  # the file is a later stage's, and may lack some
             networks &= set(map(network_of, offered))
+        elif stage.borrows and offered.keys() != own.keys():  # it is another method's
+            networks &= set(stage.borrows)
         self.taken[stage.name, file] = networks
 
         wanted = {key: value for key, value in own.items() if network_of(key) in networks}

@@ -34,15 +34,16 @@ def with_files_architecture(values: Mapping[str, Any], given: Collection[str]) -
 
             file = str(settings["start_from"])
             header = header_of(file)
+            stage = locate_subclass(settings[TARGET], f"stages.{name}.{TARGET}", Stage)
+            ignored: Any = stage.ignores
+            stored = header.model.model_dump(mode="json", exclude=ignored | _NOT_OF_THE_NETWORK)
             if header.model.name != model["name"]:
+                stored = {key: stored.get(key) for key in ("image_size", *stage.borrows)}
+            if header.model.name != model["name"] and not _offers(stored, stage.borrows):
                 raise InputError(
                     f"{file} holds a {header.model.name} model, which stage={values['stage']} does "
                     f"not train. Give stage={header.model.stage_for(header.kind)}."
                 )
-            ignored: Any = locate_subclass(
-                settings[TARGET], f"stages.{name}.{TARGET}", Stage
-            ).ignores
-            stored = header.model.model_dump(mode="json", exclude=ignored | _NOT_OF_THE_NETWORK)
             adopted = _adopted(model, stored, "model", given)
             # Opening a file imports nothing that it names, and neither does starting from it.
             for target in set(targets_in(adopted)) - set(targets_in(model)):
@@ -58,6 +59,10 @@ def with_files_architecture(values: Mapping[str, Any], given: Collection[str]) -
                 console.print(f"As in {file}: {', '.join(changes)}")
             model = adopted
     return model
+
+
+def _offers(stored: Mapping[str, Any], networks: Collection[str]) -> bool:
+    return bool(networks) and all(stored[network] for network in networks)
 
 
 def _adopted(own: Any, stored: Any, key: str, given: Collection[str]) -> Any:

@@ -38,6 +38,8 @@ class Stage(LightningModule):
     reads_real_views: ClassVar[bool] = False
     # If not, training images need no vehicle id. Its "vehicles" are tracks, or `regroup`'s groups.
     reads_identities: ClassVar[bool] = True
+    # The networks that `start_from` may take from the model file of another method.
+    borrows: ClassVar[tuple[str, ...]] = ()
     picks_epoch: ClassVar[bool] = True  # by validation mAP, where there is one
     # The parts of the architecture that cannot change its result, so that sweeps can share it.
     ignores: ClassVar[dict[str, Any]] = {}

@@ -1,0 +1,11 @@
+# @package _global_
+model:
+  image_size: [96, 96]
+  backbone: {name: resnet18.tv_in1k, depth: -1, last_stride: 2}
+
+stages:
+  unlabelled:
+    epochs: 20
+    batch_size: 32
+    images_per_vehicle: 2
+    backbone_lr: 4.0e-4

@@ -1,0 +1,1 @@
+"""Learning from cameras, tracks and times, with no vehicle ids. It uses only the public names."""
