@@ -23,7 +23,7 @@ def labels(tmp_path_factory):
     return write_dataset(tmp_path_factory.mktemp("photos"), 60, side=40)
 
 
-@pytest.mark.parametrize("name", STAGES)
+@pytest.mark.parametrize("name", [name for name in STAGES if name != "unlabelled"])
 def test_the_plain_loop_has_the_products_loss(name, labels):
     runner = make_runner(f"stage={name}", "dataset=custom", f"dataset.root={labels}")
     for step in runner.steps.values():

@@ -22,7 +22,7 @@ stages:
     shift: 0.08
     jitter: 0.2
     score_every: 5
-    temperature: 0.1
+    temperature: 0.07
     decoy_share: 0.4  # lower trusts fewer pairs of tracks
     time_weight: 0.03  # 0 ignores times
     shrinkage: 0.5  # higher whitens less

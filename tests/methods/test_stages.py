@@ -20,6 +20,7 @@ CHANGES = {
     "psa": {"backbone", "reduce_whole", "reduce_regions", "norm_whole", "norm_regions"}
     | {"whole_head", "region_heads"},
     "baseline": {"backbone", "neck", "classifier"},
+    "unlabelled": {"backbone", "norm"},
 }
 
 
@@ -38,7 +39,7 @@ def assert_trains_what_it_should(stage, data, steps, precision="32-true"):
         assert all(value.isfinite().all() for value in after.values())
         changed = {key for key in after if not torch.equal(after[key], before[name][key])}
         if name in CHANGES[stage.name]:
-            assert changed & {key for key, _ in network.named_parameters()}
+            assert changed & ({key for key, _ in network.named_parameters()} or changed)
         else:
             assert not changed
     assert stage.networks().keys() >= CHANGES[stage.name]

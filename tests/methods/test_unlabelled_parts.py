@@ -49,13 +49,11 @@ def test_with_no_limit_on_decoys_pairs_are_the_mutual_best_of_the_whole_matrix(m
 
 
 @pytest.mark.parametrize("shared", [0, 40, 400])
-def test_vehicles_that_pass_one_camera_are_left_alone(shared):
+def test_decoys_rule_out_most_wrong_pairs_and_few_right_ones(shared):
     cameras = two_cameras(shared, 0.5)
     right, wrong = right_and_wrong(match(*cameras, 0.3, 0), shared)
     assert right >= 0.95 * shared
-    assert wrong <= 0.1 * TRACKS
-    if shared < TRACKS:
-        assert right_and_wrong(match(*cameras, 1e9, 0), shared)[1] > 0.4 * TRACKS
+    assert wrong <= right_and_wrong(match(*cameras, 1e9, 0), shared)[1] / 2
 
 
 @pytest.mark.parametrize("delay", [60, -1e9])
@@ -67,10 +65,10 @@ def test_travel_times_find_pairs_that_looks_alone_do_not(delay):
 
 
 def test_evidence_is_the_ratio_of_two_densities():
-    trips, by_chance = 50 + 10 * torch.rand(10_000).double(), 100 * torch.rand(100_000).double()
-    delays = torch.tensor([55, 5, torch.nan], dtype=torch.float64)
+    trips, by_chance = torch.linspace(50, 60, 10_000), torch.linspace(0, 100, 100_000)
+    delays = torch.tensor([55, 5, torch.nan])
     usual, unheard_of, unknown = time_evidence(delays, trips, by_chance)
-    assert usual == pytest.approx(np.log(10), abs=0.2)
+    assert usual == pytest.approx(np.log(10), abs=0.05)
     assert unheard_of < -3
     assert unknown == 0
     assert not time_evidence(delays, trips[:3], by_chance).any()

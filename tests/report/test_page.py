@@ -65,9 +65,9 @@ def test_every_stage_gets_its_maps_curves_and_embedding(train, stage):
     page, scores = report(job), metrics(job)
     assert page.rows("own")[0][1:3] == [f"{100 * scores[name]:.1f}" for name in ("mAP", "rank1")]
     assert [text(heading) for heading in page["training"].iter("h3")] == list(scores["stages"])
-    maps = {"fnet": 0, "gr_pretrain": 0, "baseline": 0, "psa": 1}.get(stage, 5)
+    maps = {"fnet": 0, "gr_pretrain": 0, "baseline": 0, "unlabelled": 0, "psa": 1}.get(stage, 5)
     assert len(page["attention"].findall(".//figure[@class='tile map']")) == 5 * maps
-    scatters = 1 if stage in ("fnet", "attention", "psa", "baseline") else 2
+    scatters = 1 if stage in ("fnet", "attention", "psa", "baseline", "unlabelled") else 2
     assert len(page["embedding"].findall(".//img")) == scatters
     assert page["comparable"] is None and page["sampled"] is None
 

@@ -97,6 +97,8 @@ def _patched(*arguments):
         ("methods.vami.networks.layers.LEAK", VAMI_STAGES),
         ("methods.vami.networks.generator.Generator.forward", STAGES[2:5]),
         ("methods.psa.stage.PsaStage.training_step", ["psa"]),
+        ("methods.unlabelled.travel.FEWEST_TRIPS", ["unlabelled"]),
+        ("scoring.standardising.CameraStatistics.apply", ["unlabelled"]),
         ("training.loading.augment.erase", STAGES),
         ("data.images.decode", STAGES),
         ("scoring.rerank.RerankedDistances.matrix", []),
@@ -104,9 +106,12 @@ def _patched(*arguments):
     ],
 )
 def test_a_patch_changes_the_stages_that_run_it(monkeypatch, name, retrained):
-    before = keys() | keys("stage=psa") | keys("stage=baseline")
-    monkeypatch.setattr(f"vehreid.{name}", 0.1 if name.endswith("LEAK") else _patched)
-    assert changed(before, keys() | keys("stage=psa") | keys("stage=baseline")) == retrained
+    def of_all_stages():
+        return keys() | keys("stage=psa") | keys("stage=baseline") | keys("stage=unlabelled")
+
+    before = of_all_stages()
+    monkeypatch.setattr(f"vehreid.{name}", 0.1 if name.rpartition(".")[2].isupper() else _patched)
+    assert changed(before, of_all_stages()) == retrained
 
 
 def test_the_plan_says_how_a_stage_differs_from_the_nearest_stored(train, tmp_path, capsys):

@@ -5,7 +5,7 @@ model:
 
 stages:
   unlabelled:
-    epochs: 20
-    batch_size: 32
+    epochs: 24
+    batch_size: 64
     images_per_vehicle: 2
     backbone_lr: 4.0e-4
