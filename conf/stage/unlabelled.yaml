@@ -24,5 +24,5 @@ stages:
     score_every: 5
     temperature: 0.07
     decoy_share: 0.4  # lower trusts fewer pairs of tracks
-    time_weight: 0.03  # 0 ignores times
+    time_weight: 0.12  # 0 ignores times
     shrinkage: 0.5  # higher whitens less

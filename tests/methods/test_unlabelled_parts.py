@@ -79,6 +79,12 @@ def test_joining_never_puts_a_vehicle_in_one_camera_twice():
     assert join(links, np.array([0, 1, 2, 0, 1, 2])).tolist() == [0, 0, 0, 3, 3, 5]
 
 
+def test_one_link_does_not_join_two_groups():
+    links = [(0.9, 0, 1), (0.8, 2, 3), (0.7, 1, 2)]
+    assert join(links, np.arange(4)).tolist() == [0, 0, 2, 2]
+    assert join([*links, (0.6, 3, 0)], np.arange(4)).tolist() == [0, 0, 0, 0]
+
+
 def test_tracks_are_grouped_across_many_tinted_cameras():
     vehicle, camera = np.divmod(np.arange(60 * 4), 4)
     track = np.repeat(np.arange(len(vehicle)), 3)

@@ -8,4 +8,4 @@ stages:
     epochs: 24
     batch_size: 64
     images_per_vehicle: 2
-    backbone_lr: 4.0e-4
+    backbone_lr: 6.0e-4

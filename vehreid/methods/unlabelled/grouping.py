@@ -1,6 +1,6 @@
 """From the embeddings of images to the vehicles that they seem to show."""
 
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import torch
@@ -9,6 +9,10 @@ from torch import Tensor
 
 from vehreid import CameraStatistics, Sightings, unit
 from vehreid.methods.unlabelled.matching import FEWEST_TRACKS, Tracks, match
+
+# Two groups of tracks become one only if this share of the pairs across them are linked, or else
+# one wrong link would make many wrong pairs.
+SUPPORT = 1 / 3
 
 Numbers = NDArray[np.int64]
 Link = tuple[float, int, int]  # a score, and two tracks
@@ -44,12 +48,16 @@ def group_tracks(
 
 
 def join(links: list[Link], cameras: Numbers) -> Numbers:
-    """Follow the links, best first, except those that would put a vehicle in one camera twice."""
+    """Follow the links, best first, but never put a vehicle in one camera twice."""
+    linked = {frozenset(link[1:]) for link in links}
     # Each track's vehicle, as that vehicle's track in each camera.
     vehicles = [{camera: track} for track, camera in enumerate(cameras.tolist())]
     for _, first, second in sorted(links, reverse=True):
         one, other = vehicles[first], vehicles[second]
-        if one.keys().isdisjoint(other):
+        if not one.keys().isdisjoint(other):
+            continue
+        across = [frozenset(pair) in linked for pair in product(one.values(), other.values())]
+        if sum(across) >= SUPPORT * len(across):
             one |= other
             for track in other.values():
                 vehicles[track] = one
