@@ -14,7 +14,7 @@ from experiments.bench.timing import Repeats
 
 ROWS = (
     *("training", "accuracy", "vami", "sweeps", "embedding"),
-    *("scoring", "reranking", "startup", "search", "crops", "scaling"),
+    *("scoring", "reranking", "startup", "search", "crops", "linking", "scaling"),
 )
 
 

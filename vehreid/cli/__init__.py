@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from vehreid.cli import compare, crops, datasets, export, gallery, importing, report, store
+from vehreid.cli import compare, crops, datasets, export, gallery, importing, link, report, store
 from vehreid.console import show_error, show_notices
 from vehreid.errors import InputError
 from vehreid.memory import keep_freed_memory, skip_collection_at_exit
@@ -25,6 +25,7 @@ app.command()(compare.compare)
 app.command()(crops.crops)
 app.command()(gallery.index)
 app.command()(gallery.search)
+app.command()(link.link)
 app.command()(gallery.remove)
 app.command()(gallery.calibrate)
 app.command()(gallery.repair)

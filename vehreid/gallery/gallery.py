@@ -32,6 +32,7 @@ from vehreid.inference.model import BATCH_SIZE, Array, Model, PathLike, Trust, l
 
 if TYPE_CHECKING:
     from vehreid.gallery.fitting import Rates
+    from vehreid.gallery.linking.linked import Linked
 
 log = logging.getLogger(__name__)
 
@@ -199,6 +200,14 @@ class Gallery:
         joint = result(min(held_back), search_as_one(np.stack([*held_back.values()]), search))
         used = [file for row in held_back if (file := files[row])]
         return [replace(joint, false_match_rate=None, together=used), *each]
+
+    def link(self, min_confidence: float = 0.5, truth: PathLike | None = None) -> "Linked":
+        """Group the tracks into vehicles. `truth` is a table of true ids, read only for a score."""
+        from vehreid.gallery.linking.linked import link_gallery  # no search needs SciPy
+        from vehreid.gallery.linking.truth import read_truth
+
+        true_ids = {} if truth is None else read_truth(Path(truth).expanduser())
+        return link_gallery(self._store, min_confidence, true_ids)
 
     def calibrate(
         self,

@@ -1,0 +1,1 @@
+"""Linking: which tracks, in which cameras, are one vehicle. No identity label is read."""
