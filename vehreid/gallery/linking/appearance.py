@@ -61,6 +61,9 @@ def _strangers_between_cameras(tracks: Tracks) -> Numbers:
     at_most = above_between + 2 * np.sqrt(above_between) + ASSUMED_PAIRS
     rarer = MARGIN * at_most / at_most[0] * above_within[0] / np.maximum(above_within, 1e-9)
     strangers = smoothed(within * np.minimum.accumulate(rarer.clip(max=1)))[0]
+    # Look-alikes may form a second peak, which lies lower between cameras than within one.
+    usual = strangers.argmax()
+    strangers[usual:] = np.maximum.accumulate(strangers[usual:][::-1])[::-1]
     return strangers / strangers.sum()
 
 

@@ -12,10 +12,11 @@ from vehreid.viewpoints import UNKNOWN
 
 STRAYS = 0.05  # the share of links that may keep to no known route or travel time
 LEAST_ALONE = 0.05  # the share of a camera's tracks that may always go unlinked
+# Among many routes and travel times, some gather a few look-alikes by luck.
+LUCK, UNTIMED_LUCK = 1.0, 0.25  # standard deviations that are taken off a count of links
 
 STEP = 0.1  # of the logarithm of a travel time
 BLUR = np.array([1, 3, 6, 8, 9, 8, 6, 3, 1]) / 45  # over neighbouring steps
-LUCK = 1.0  # standard deviations of a count of links
 BORROWED = 0.01  # the weight, on each route, of the travel times of all routes
 NEIGHBOURS = 16  # tracks before and after, which show how busy a camera is
 
@@ -30,14 +31,18 @@ class Untimed:
         routes = np.minimum(a, b) * len(sizes) + np.maximum(a, b)
         self._route = np.unique(routes, return_inverse=True)[1]
         self._sizes = np.array([sizes[a], sizes[b]])
-        self._cameras, self._all_pairs = np.count_nonzero(sizes), len(tracks) ** 2 / 2
+        self._cameras = np.count_nonzero(sizes)
+        self._all_pairs = max(sizes @ (len(tracks) - sizes) / 2, 1)
 
     def guess(self) -> Numbers:
         return 1 / self._sizes.max(axis=0) / self._cameras
 
     def odds(self, chances: Numbers) -> Numbers:
         others = _among_others(self._route, chances)
-        share = others / self._sizes.prod(axis=0) + STRAYS * chances.sum() / self._all_pairs
+        pairs, overall = self._sizes.prod(axis=0), chances.sum() / self._all_pairs
+        fair_share = np.minimum(others, overall * pairs)
+        others = np.maximum(others - UNTIMED_LUCK * np.sqrt(others), fair_share)
+        share = others / pairs + STRAYS * overall
         return share / _share_alone(others, self._sizes).prod(axis=0)
 
 
@@ -72,7 +77,6 @@ class Timed:
         anywhere = np.convolve(np.bincount(self._step, chances), BLUR)[len(BLUR) // 2 :][self._step]
         own = BLUR.max() * chances
         links = np.maximum(here - own, 0)
-        # Among so many routes and travel times, some gather a few look-alikes by chance.
         links = np.maximum(links - LUCK * np.sqrt(links * BLUR.max()), 0)
         links += BORROWED * self._route_share * np.maximum(anywhere - own, 0)
         odds = links / self._strangers + STRAYS * chances.sum() / self._all_pairs
