@@ -23,6 +23,7 @@ from tests.data.crops.scenes import (
     write_lines,
 )
 from tests.videos import FPS, write_video
+from vehreid.data.crops.decoded import Decoded
 
 
 def assert_times(output, seconds):
@@ -96,6 +97,22 @@ def test_a_tracker_that_saw_the_video_on_its_side(out, tmp_path):
     assert_right(out)
 
 
+@pytest.mark.parametrize("rotation", [0, 90, 180, 270])
+@pytest.mark.parametrize(("form", "size"), [("yuv444p", (37, 51)), ("yuv420p", (38, 50))])
+def test_converting_a_box_is_cutting_it_from_the_converted_frame(form, size, rotation):
+    rng = np.random.default_rng(0)
+    noise = rng.integers(256, size=(*size, 3), dtype=np.uint8)
+    frame = av.VideoFrame.from_ndarray(noise, "rgb24").reformat(format=form)
+    whole = frame.to_image().rotate(rotation, expand=True)
+    for _ in range(10):
+        (left, right), (top, bottom) = (
+            sorted(rng.choice(n + 1, 2, False).tolist()) for n in whole.size
+        )
+        for box in ((left, top, right, bottom), (left, top, *whole.size)):
+            part = np.asarray(Decoded(frame, rotation).crop(box), int)
+            np.testing.assert_allclose(part, whole.crop(box), atol=3)
+
+
 @pytest.mark.parametrize(("codec", "colour_range"), [("libx264", 1), ("libvpx-vp9", 2)])
 def test_colours_follow_the_videos_own_standard(codec, colour_range, mot, out, tmp_path):
     with av.open(str(tmp_path / "clip.mkv"), "w") as container:
@@ -137,6 +154,18 @@ def test_damage_is_named_and_gives_no_crop(kept, video, mot, out, tmp_path):
     outcome = run(damaged, mot, out, "--skip-damage")
     assert "No crop is taken from" in outcome.err
     assert_right(out, count=4)
+
+
+@pytest.mark.parametrize("suffix", ["mkv", "avi"])
+def test_frames_that_the_decoder_never_sees_are_missed(suffix, mot, out, tmp_path):
+    video = write_video(tmp_path / f"clip.{suffix}", [*paint(), *paint()])
+    with av.open(str(video)) as container:
+        packet = list(container.demux())[19]  # the last before a key frame
+    content = bytearray(video.read_bytes())
+    header = {"mkv": 2, "avi": 8}[suffix]
+    content[packet.pos - header : packet.pos + packet.size] = bytes(header + packet.size)
+    video.write_bytes(content)
+    assert "is damaged" in refusal(video, mot, out, "--no-motion-check")
 
 
 def test_what_is_no_video(mot, out, tmp_path):

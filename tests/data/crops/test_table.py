@@ -96,6 +96,11 @@ def test_cameras_must_share_a_clock(video, mot, out):
     assert_right(out)
 
 
+def test_a_converted_copy_with_the_same_start_is_not_added_again(video, mot, out, tmp_path):
+    crops(video, mot, out, "--start=60")
+    assert "same --start" in refusal(write_video(tmp_path / "a.mkv", paint()), mot, out, "--start=60")
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
 def test_what_the_user_did_to_the_table_is_kept(encoding, video, later, mot, out):
     crops(video, mot, out, "--start=0")

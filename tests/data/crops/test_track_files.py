@@ -29,6 +29,7 @@ FORMS = {
     "gt.txt": ([(*box, 1, 3, 1.0) for box in BOXES], ","),
     "gt.txt that ignores vehicles": ([(*box, 0, 3, 1) for box in BOXES], ","),
     "no confidence": ([(*box, -1, -1, -1, -1) for box in BOXES], " "),
+    "some confidences missing": ([(*box, 0.5 if box[0] % 2 else "") for box in BOXES], ","),
     "savetxt": ([[f"{value:.18e}" for value in box] for box in BOXES], " "),
     "decimal commas": ([(f, t, *(f"{v},2" for v in box), "0,9") for f, t, *box in BOXES], ";"),
     "tabs": ([(*box, "0,9") for box in BOXES], "\t"),
@@ -67,8 +68,8 @@ def test_a_file_saved_again_on_windows_is_the_same_file(encoding, video, mot, ou
     [
         ([], "it is empty"),
         ([(f, -1, *box) for f, _, *box in BOXES], "no track numbers"),
-        ([*BOXES, (60, 3, 12)], "line 49: there are 3 values"),
-        ([*BOXES, (60, 3, "nan", 1, 20, 20)], "line 49: expected the numbers"),
+        ([*BOXES, (60, 3, 12)], "line 49: it has 3 value(s)"),
+        ([*BOXES, (60, 3, "nan", 1, 20, 20)], "no plain number for the left"),
         ([*BOXES, (1.5, 3, 1, 1, 20, 20)], "line 49: the frame is 1.5"),
         ([*BOXES, (75, 3, 1, 1, 20, 20)], "has 60 frames, but the tracks need 75"),
         (BOXES + [(f, t, x + 9, *rest) for f, t, x, *rest in BOXES], "several boxes in frame 3"),
@@ -142,7 +143,7 @@ def test_ultralytics_on_a_folder_of_frames(out, tmp_path):
         ("clip_1", "2 0.5 0.5 0.2 0.2", "no track numbers"),
         ("clip_1", "2 120 60 40 30 1", "line 1: the box is in pixels"),
         ("clip_1", "2 0.1 0.1 0.5 0.1 0.5 0.5 0.1 0.5 1", "there are 10 values"),
-        ("clip_1", "2 0.5 0.5", "line 1: expected the numbers"),
+        ("clip_1", "2 0.5 0.5", "no plain number for the width"),
     ],
 )
 def test_labels_that_cannot_be_used_are_named(name, line, cause, video, out, tmp_path):
@@ -151,7 +152,7 @@ def test_labels_that_cannot_be_used_are_named(name, line, cause, video, out, tmp
 
 
 def test_parked_vehicles_and_a_waived_check_pass(video, out, tmp_path):
-    parked = [(frame, 7 + n, 8 + 60 * n, 90, 30, 30) for frame in range(1, 41) for n in range(3)]
+    parked = [(12 * n + k, n, 8 + 60 * n, 90, 30, 30) for n in range(3) for k in range(1, 13)]
     assert crops(video, write_lines(tmp_path / "parked.txt", parked), out)["added"] == 12
     small = write_lines(tmp_path / "small.txt", scaled(0.5))
     assert run(video, small, out, "--no-motion-check", camera="other").code == 0

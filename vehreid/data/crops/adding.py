@@ -19,6 +19,8 @@ from vehreid.data.crops.recording import Crop, Recording
 from vehreid.data.crops.settings import Settings
 from vehreid.data.crops.sheet import Sheet, editing
 from vehreid.data.crops.tracks import Integers, Tracks
+from vehreid.data.readers.spellings import camera_key
+from vehreid.data.readers.table import Table
 from vehreid.errors import InputError
 
 _TIMED_WITH = ".clock"  # in a recording's folder: the options that its rows' times came from
@@ -83,7 +85,7 @@ def _add(
 ) -> tuple[int, int, bool]:
     """Returns how many rows were added and removed, and whether earlier ones got new times."""
     output, sheet = table.parent, Sheet(table)
-    current, outdated, _ = recording.listed(sheet)
+    current, outdated, others = recording.listed(sheet)
     if outdated and not settings.replace:
         raise InputError(
             f"{table} already lists {len(outdated):,} crops of this recording, cut from other "
@@ -98,6 +100,8 @@ def _add(
         chosen = chosen[[paths[row] in current for row in chosen]]
     if entering and (settings.fps or not footage.path.is_dir()):
         recording.clock_beside(sheet)  # any objection comes before the long work
+        if recording.clock:
+            _refuse_same_start(recording, sheet.table(others), output, timing)
     if entering or not all((output / paths[row]).exists() for row in chosen):
         chosen = cut(footage, tracks, chosen, folder, settings.motion_check)
     if entering:
@@ -108,6 +112,17 @@ def _add(
         files.write(folder / _TIMED_WITH, timing)
         _delete(output / path for path in outdated)
     return 0 if current else len(chosen), len(outdated), retimed
+
+
+def _refuse_same_start(recording: Recording, others: Table, output: Path, timing: str) -> None:
+    """Such as a longer or converted copy, whose vehicles would all be listed twice."""
+    folders = (path.rpartition("/")[0] for path in others["path"])
+    for camera, folder in dict.fromkeys(zip(others["camera"], folders, strict=True)):
+        if camera_key(camera) == camera_key(recording.camera) and _timed(output / folder, timing):
+            raise InputError(
+                f"The recording of this camera in {output / folder} has the same --start. If "
+                "this is another copy of it, delete that one's rows from labels.csv first"
+            )
 
 
 def _timed(folder: Path, timing: str) -> bool:

@@ -9,8 +9,8 @@ from PIL import Image
 
 from vehreid import files
 from vehreid.data.crops.choosing import in_picture
-from vehreid.data.crops.footage import Footage, Pixels
-from vehreid.data.crops.motion import ENOUGH_FRAMES, Motion
+from vehreid.data.crops.footage import Footage
+from vehreid.data.crops.motion import ENOUGH_FRAMES, Motion, travelling
 from vehreid.data.crops.names import file_name
 from vehreid.data.crops.tracks import Integers, Tracks, groups
 from vehreid.errors import InputError
@@ -23,11 +23,11 @@ _AHEAD = 32  # crops that may wait for the disk while decoding goes on
 def cut(footage: Footage, tracks: Tracks, chosen: Integers, folder: Path, check: bool) -> Integers:
     """Returns the rows whose crops are in the folder. Those already there are left alone."""
 
-    def save(crop: tuple[int, Pixels]) -> int:
-        row, pixels = crop
+    def save(crop: tuple[int, Image.Image]) -> int:
+        row, image = crop
         if not (file := folder / file_name(tracks.track[row], tracks.frame[row])).exists():
             with files.replacing(file) as partial:
-                Image.fromarray(pixels).save(partial, "JPEG", quality=JPEG_QUALITY)
+                image.save(partial, "JPEG", quality=JPEG_QUALITY)
         return row
 
     is_new = not folder.exists()
@@ -45,17 +45,18 @@ def cut(footage: Footage, tracks: Tracks, chosen: Integers, folder: Path, check:
 
 def _crops(
     footage: Footage, tracks: Tracks, chosen: Integers, check: bool
-) -> Iterator[tuple[int, Pixels]]:
-    corners, motion = in_picture(tracks.corners, footage.size), Motion()
+) -> Iterator[tuple[int, Image.Image]]:
+    corners, motion = in_picture(tracks.corners, footage.size), Motion(footage.size)
+    travels = travelling(tracks)
     wanted = {int(tracks.frame[rows[0]]): rows for rows in groups(chosen, tracks.frame[chosen])}
-    for frame, pixels in footage.read(wanted, int(tracks.frame[-1])):
+    for frame, picture in footage.read(wanted, int(tracks.frame[-1])):
         if check and len(motion) < ENOUGH_FRAMES:
-            motion.add(pixels, corners[slice(*np.searchsorted(tracks.frame, [frame, frame + 1]))])
+            here = slice(*np.searchsorted(tracks.frame, [frame, frame + 1]))
+            motion.add(picture, corners[here], travels[here])
             if len(motion) == min(ENOUGH_FRAMES, len(wanted)) and motion.misses_the_boxes():
                 raise _misfit(footage, tracks)
         for row in wanted[frame].tolist():
-            left, top, right, bottom = corners[row]
-            yield row, pixels[top:bottom, left:right].copy()
+            yield row, picture.crop(tuple(corners[row].tolist()))
 
 
 def _misfit(footage: Footage, tracks: Tracks) -> InputError:

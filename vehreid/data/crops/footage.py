@@ -4,15 +4,22 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Protocol
 
-import numpy as np
-from numpy.typing import NDArray
+from PIL import Image
 from xxhash import xxh3_64
 
 from vehreid.data.crops.settings import Size
 
-Pixels = NDArray[np.uint8]  # (height, width, 3), upright
+Corners = tuple[int, int, int, int]  # left, top, right, bottom
 
 _BLOCKS, _BLOCK_BYTES = 32, 2**16
+
+
+class Picture(Protocol):
+    """One frame, upright."""
+
+    def crop(self, box: Corners) -> Image.Image: ...
+
+    def shrunk(self, size: Size) -> Image.Image: ...
 
 
 class Footage(Protocol):
@@ -25,7 +32,7 @@ class Footage(Protocol):
     def digest(self) -> str:
         """The same wherever the footage is moved."""
 
-    def read(self, wanted: Collection[int], last: int) -> Iterator[tuple[int, Pixels]]:
+    def read(self, wanted: Collection[int], last: int) -> Iterator[tuple[int, Picture]]:
         """The wanted frames in order. `last` is the last one that the tracker saw."""
 
     def seconds(self, frame: int) -> float | None:

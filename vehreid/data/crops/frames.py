@@ -3,13 +3,15 @@
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 from xxhash import xxh3_64_hexdigest
 
 from vehreid.console import track
-from vehreid.data.crops.footage import Pixels, sampled_digest
-from vehreid.data.crops.settings import Numbering
+from vehreid.data.crops.footage import Corners, Picture, sampled_digest
+from vehreid.data.crops.settings import Numbering, Size
 from vehreid.data.crops.tracks import Flags, Integers
 from vehreid.data.images import is_image_name, upright
 from vehreid.errors import InputError
@@ -17,6 +19,16 @@ from vehreid.errors import InputError
 _DIGITS = re.compile(r"(\d+)")
 _DIGESTED_FILES = 16
 _MOSTLY = 0.75
+
+
+class _Still(NamedTuple):
+    image: Image.Image
+
+    def crop(self, box: Corners) -> Image.Image:
+        return self.image.crop(box)
+
+    def shrunk(self, size: Size) -> Image.Image:
+        return self.image.resize(size, Image.Resampling.NEAREST)
 
 
 class FrameFolder:
@@ -56,7 +68,7 @@ class FrameFolder:
             self._frames = {n - first: file for n, file in zip(numbers, self.files, strict=True)}
             self._first = min(self._frames)
 
-    def read(self, wanted: Collection[int], last: int) -> Iterator[tuple[int, Pixels]]:
+    def read(self, wanted: Collection[int], last: int) -> Iterator[tuple[int, Picture]]:
         if last > max(self._frames):
             raise InputError(
                 f"The tracks go on for {last - max(self._frames):,} frame(s) after the last of "
@@ -70,7 +82,7 @@ class FrameFolder:
                     raise InputError(
                         f"{self._frames[frame]} is {sizes.format(*picture.size, *self.size)}"
                     )
-                yield frame, np.asarray(picture)
+                yield frame, _Still(picture)
 
     def lacks(self, frames: Integers) -> Flags:
         """Those that fall into a gap between the numbers in the names."""

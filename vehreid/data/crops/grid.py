@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,17 +50,20 @@ class Grid:
     def error(self, row: int, cause: str) -> InputError:
         return InputError(f"{self.place(row)}: {cause}")
 
-    def numbers(self, columns: Sequence[int], layout: str) -> Floats:
-        """(lines, columns), all finite."""
+    def numbers(self, columns: Mapping[str, int], optional: Collection[str] = ()) -> Floats:
+        """(lines, columns), all finite. An optional column is NaN where it holds no number."""
+        places = list(columns.values())
         try:
-            values = np.loadtxt(self.lines, delimiter=self.delimiter, usecols=columns, ndmin=2)
-        except ValueError:  # decimal commas, or a mistake that is to be found
-            rows = (cells_of(line, self.delimiter) + [""] * max(columns) for line in self.lines)
-            values = np.array([[number_in(cells[at]) for at in columns] for cells in rows])
-        if not (sound := (np.abs(values) < _LARGEST).all(axis=1)).all():
-            row = int(sound.argmin())
-            found = self.lines[row].strip()[:80]
-            raise self.error(row, f"expected the numbers '{layout}', found {found!r}")
+            values = np.loadtxt(self.lines, delimiter=self.delimiter, usecols=places, ndmin=2)
+        except ValueError:  # decimal commas, empty cells, or a mistake that is to be found
+            rows = (cells_of(line, self.delimiter) + [""] * max(places) for line in self.lines)
+            values = np.array([[number_in(cells[at]) for at in places] for cells in rows])
+        values[~(np.abs(values) < _LARGEST)] = np.nan
+        for name, column in zip(columns, values.T, strict=True):
+            if name not in optional and np.isnan(column).any():
+                row = int(np.isnan(column).argmax())
+                found = self.lines[row].strip()[:80]
+                raise self.error(row, f"{found!r} has no plain number for the {name}")
         return values
 
     def whole(self, values: Floats, name: str, least: int) -> Integers:

@@ -18,6 +18,7 @@ _BOXES = (
     ("left", "top", "right", "bottom"),
     ("cx", "cy", "width", "height"),
 )
+_OPTIONAL = ("confidence", "visibility")
 _BOX = "(bb|bbox|box)?"
 _NUMBER = "(id|no|nr|num|number|idx|index)?"
 # Patterns of `word_key`s, the surest first. MOT's own header ends with an x and a y in metres.
@@ -45,9 +46,9 @@ def read_mot(file: Path) -> Tracks:
     titled = _titled_columns(file, header)
     columns = titled or _usual_columns(width)
     box = next(names for names in _BOXES if set(names) <= set(columns))
-    names = ["frame", "id", *box, *(n for n in ("confidence", "visibility") if n in columns)]
-    values = grid.numbers([columns[name] for name in names], ", ".join(names))
-    column = dict(zip(names, values.T, strict=True))
+    names = ["frame", "id", *box, *(n for n in _OPTIONAL if n in columns)]
+    values = grid.numbers({name: columns[name] for name in names}, _OPTIONAL)
+    column = dict(zip(names, np.nan_to_num(values.T, nan=1), strict=True))
     if not titled:
         _refuse_corners_as_sizes(file, values[:, 2:6])
     confidence = column.get("confidence", np.ones(len(values)))
@@ -97,7 +98,7 @@ def _refuse_ragged_lines(grid: Grid) -> None:
     [(usual, count)] = Counter(widths).most_common(1)
     if count < len(widths):
         row = next(row for row, width in enumerate(widths) if width != usual)
-        raise grid.error(row, f"there are {widths[row]} values, where other lines have {usual}")
+        raise grid.error(row, f"it has {widths[row]} value(s), where other lines have {usual}")
 
 
 def _usual_columns(width: int) -> dict[str, int]:

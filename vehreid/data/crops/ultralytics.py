@@ -13,7 +13,7 @@ from vehreid.data.images import is_system_name
 from vehreid.data.readers.text import composed
 from vehreid.errors import InputError
 
-_LAYOUT = "class cx cy w h [confidence] id"
+_LAYOUT = "class cx cy width height confidence id"
 _OF_A_VIDEO = re.compile(r"(.*)_(\d{1,12})")
 _LARGEST_SHARE = 2  # a box may overhang the picture
 
@@ -73,12 +73,12 @@ def read_ultralytics(frames: Mapping[Path, int]) -> Tracks:
     rows = [line.split() for _, _, line in places]
     widths = np.array(list(map(len, rows)))
     # A box that the tracker has not yet confirmed has no id.
-    lines = [" ".join(cells + ["-1"] * (7 - len(cells)) * (len(cells) > 4)) for cells in rows]
+    lines = [" ".join(cells + ["-1"] * (7 - len(cells) if len(cells) > 4 else 0)) for cells in rows]
     grid = Grid(lines, None, lambda row: "{}, line {}".format(*places[row]))
     if widths.max() > 7:
         cause = f"expected '{_LAYOUT}', but there are {widths.max()} values"
         raise grid.error(int(widths.argmax()), f"{cause}. Track with a model that detects boxes")
-    values = grid.numbers(range(7), _LAYOUT)
+    values = grid.numbers({name: at for at, name in enumerate(_LAYOUT.split())})
     centres, sizes, sixth = values[:, 1:3], values[:, 3:5], values[:, 5]
     if (large := (values[:, 1:5] > _LARGEST_SHARE).any(axis=1)).any():
         cause = "the box is in pixels, but Ultralytics gives shares of the picture, from 0 to 1"

@@ -6,16 +6,16 @@ from contextlib import contextmanager
 from itertools import accumulate
 from pathlib import Path
 
-import numpy as np
-
 from vehreid.console import track
-from vehreid.data.crops.footage import Pixels, sampled_digest
+from vehreid.data.crops.footage import Picture, sampled_digest
 from vehreid.errors import InputError
 
 try:
     import av
     from av.container import InputContainer
-    from av.video.reformatter import VideoReformatter
+
+    from vehreid.data.crops.decoded import Decoded
+    from vehreid.data.crops.packets import survey
 except ImportError:
     raise InputError("Reading a video needs the video extra: pip install av") from None
 
@@ -39,16 +39,16 @@ class Video:
     def digest(self) -> str:
         return sampled_digest(self.path)
 
-    def read(self, wanted: Collection[int], last: int) -> Iterator[tuple[int, Pixels]]:
-        self._check_length(last)
-        converter, times, spoilt = VideoReformatter(), [], 0
+    def read(self, wanted: Collection[int], last: int) -> Iterator[tuple[int, Picture]]:
+        holes = self._holes_before(last)
+        times, spoilt = [], 0
         with self._opened() as (container, stream):
-            frames = self._whole_frames(container, stream)
+            frames = self._judged(_frames(container, stream), holes)
             numbers = track(range(last + 1), "Cutting crops")
             for number, (frame, intact) in zip(numbers, frames, strict=False):
                 times.append(self._time_of(frame, number))
                 if number in wanted and intact:
-                    yield number, self._pixels(frame, converter)
+                    yield number, self._picture(frame)
                 spoilt += not intact
         if len(times) <= last:
             raise self._too_short(len(times), last)
@@ -75,50 +75,48 @@ class Video:
                 "or not a video"
             ) from None
 
-    def _check_length(self, last: int) -> None:
-        """By counting packets, which takes no decoding. A header's count is often wrong."""
-        with self._opened() as (container, stream):
-            count, reached = 0, 0.0
-            for packet in container.demux():
-                count += packet.size > 0 and packet.stream_index == stream.index
-                if packet.pts is not None and packet.time_base:
-                    ends = (packet.pts + (packet.duration or 0)) * float(packet.time_base)
-                    reached = max(reached, ends)
-            promised = (container.duration or 0) / av.time_base
-        cut = f"{self.path} is cut short: it ends at {reached:.1f} s of {promised:.1f} s"
-        is_cut = 0 < reached < promised - _SLACK
-        if count <= last:
-            raise (
-                InputError(f"{cut}, before the tracks do")
-                if is_cut
-                else self._too_short(count, last)
-            )
-        if is_cut:
+    def _holes_before(self, last: int) -> set[int]:
+        """Whatever can be refused without decoding is refused here."""
+        with self._opened() as opened:
+            number, reached, promised, holes, some_are_lost = survey(*opened)
+        if 0 < reached < promised - _SLACK:
+            cut = f"{self.path} is cut short: it ends at {reached:.1f} s of {promised:.1f} s"
+            if number <= last:
+                raise InputError(f"{cut}, before the tracks do")
             log.warning("%s. The tracks end before that.", cut)
+        holes = {hole for hole in holes if hole <= last and hole < number}
+        if holes and not self.skip_damage:
+            raise self._damaged(f"near frame {min(holes) + 1:,}")
+        if number <= last:
+            raise self._too_short(number, last)
+        if some_are_lost and not self.skip_damage:
+            raise self._damaged("or cut short: it holds fewer frames than its header says")
+        return holes
+
+    def _damaged(self, how: str) -> InputError:
+        return InputError(
+            f"{self.path} is damaged {how}. Where frames are lost, later boxes would land on the "
+            "wrong ones. If the tracker read this same damaged file, add --skip-damage"
+        )
 
     def _too_short(self, count: int, last: int) -> InputError:
         return InputError(
             f"{self.path} has {count:,} frames, but the tracks need {last + 1:,}. Either the video "
-            "is cut short, or they are the tracks of another"
+            "is damaged or cut short, or they are the tracks of another"
         )
 
-    def _whole_frames(
-        self, container: InputContainer, stream: av.VideoStream
+    def _judged(
+        self, frames: Iterator[av.VideoFrame | None], holes: set[int]
     ) -> Iterator[tuple[av.VideoFrame, bool]]:
         """Each frame, and whether it is intact. Damage spreads until the next key frame."""
         intact, count = True, 0
-        for frame in _frames(container, stream):
-            if frame is None or frame.is_corrupt:
+        for frame in frames:
+            if frame is None or frame.is_corrupt or count in holes:
                 if not self.skip_damage:
-                    raise InputError(
-                        f"{self.path} is damaged near frame {count + 1:,}. If frames are lost "
-                        "there, later boxes would land on the wrong ones. If the tracker read "
-                        "this same damaged file, add --skip-damage"
-                    )
+                    raise self._damaged(f"near frame {count + 1:,}")
                 intact = False
-            elif frame.key_frame:
-                intact = True
             if frame is not None:
+                intact |= bool(frame.key_frame) and not frame.is_corrupt
                 count += 1
                 yield frame, intact
 
@@ -139,13 +137,10 @@ class Video:
                 )
         return sorted(times)
 
-    def _pixels(self, frame: av.VideoFrame, converter: VideoReformatter) -> Pixels:
+    def _picture(self, frame: av.VideoFrame) -> Picture:
         if (frame.width, frame.height) != self._stored_size:
             raise InputError(f"{self.path} changes its resolution. Split it, and track each part")
-        rgb = converter.reformat(
-            frame, format="rgb24", src_color_range=frame.color_range, threads=1
-        )
-        return np.rot90(np.asarray(rgb.to_ndarray(), np.uint8), self.rotation // 90)
+        return Decoded(frame, self.rotation)
 
 
 def _frames(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame | None]:
