@@ -15,6 +15,7 @@ from tests.data.crops.scenes import BOXES, assert_right, crops, paint, refusal, 
 from tests.videos import TRAVEL_TIME, render_videos, write_video
 from vehreid.data.crops import adding, sheet
 from vehreid.data.crops.settings import Settings
+from vehreid.data.readers import DatasetConfig, read_dataset
 from vehreid.gallery.labels import read_sightings
 
 
@@ -37,6 +38,15 @@ def test_a_gallery_reads_the_travel_time_from_two_cameras(start, out, tmp_path):
     assert [len(times) for times in [*north.values(), *south.values()]] == [4] * 10
     gaps = [np.mean(south[vehicle]) - np.mean(north[vehicle]) for vehicle in north.keys() & south]
     assert gaps == pytest.approx([TRAVEL_TIME] * 4, abs=0.3)
+
+
+def test_training_reads_the_table(video, mot, out):
+    for camera, start in (("gate", "2024-01-31T08:15"), ("exit", "2024-01-31T08:16")):
+        crops(video, mot, out, "--start", start, camera=camera)
+    records = read_dataset(DatasetConfig(root=out), training_ids=False).train
+    gate, leaving = (records[records.camera == camera] for camera in ("gate", "exit"))
+    assert len(set(records.track)) == 6
+    assert (np.sort(leaving.time) - np.sort(gate.time)).tolist() == pytest.approx([60] * 12)
 
 
 def test_repeating_changes_nothing_and_decodes_nothing(video, mot, out, tmp_path, monkeypatch):
@@ -98,7 +108,9 @@ def test_cameras_must_share_a_clock(video, mot, out):
 
 def test_a_converted_copy_with_the_same_start_is_not_added_again(video, mot, out, tmp_path):
     crops(video, mot, out, "--start=60")
-    assert "same --start" in refusal(write_video(tmp_path / "a.mkv", paint()), mot, out, "--start=60")
+    assert "same --start" in refusal(
+        write_video(tmp_path / "a.mkv", paint()), mot, out, "--start=60"
+    )
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import av
 import numpy as np
+from av.filter import Graph
 from PIL import Image
 
 from vehreid.data.crops.footage import Corners
@@ -23,7 +24,7 @@ class Decoded:
         x, y = left - left % _BLOCK, top - top % _BLOCK
         width = min(right + -right % _BLOCK, self.frame.width) - x
         height = min(bottom + -bottom % _BLOCK, self.frame.height) - y
-        graph = av.filter.Graph()
+        graph = Graph()
         graph.threads = 1
         source = graph.add_buffer(
             width=self.frame.width,

@@ -10,7 +10,15 @@ from vehreid.data.crops.footage import Footage
 from vehreid.data.crops.frames import FrameFolder
 from vehreid.data.crops.mot import read_mot
 from vehreid.data.crops.settings import Numbering, Settings, Size
-from vehreid.data.crops.tracks import UNTRACKED, Floats, Tracks, of_classes, tidied, without_doubles
+from vehreid.data.crops.tracks import (
+    LARGEST_SHARE,
+    UNTRACKED,
+    Floats,
+    Tracks,
+    of_classes,
+    tidied,
+    without_doubles,
+)
 from vehreid.data.crops.ultralytics import (
     frames_of_images,
     frames_of_video,
@@ -22,7 +30,6 @@ from vehreid.errors import InputError
 log = logging.getLogger(__name__)
 
 _MOST_OUTSIDE = 0.2  # of the boxes. A tracker follows a vehicle for a moment after it has left
-_LARGEST_SHARE = 2
 
 
 def read_tracks(path: Path, footage: Footage, settings: Settings) -> Tracks:
@@ -86,7 +93,7 @@ def _in_pixels(corners: Floats, footage: Footage, seen: Size | None, shares: boo
 
 
 def _refuse_other_sizes(corners: Floats, path: Path, footage: Footage, seen: Size | None) -> None:
-    if corners.max() <= _LARGEST_SHARE and seen is None:
+    if corners.max() <= LARGEST_SHARE and seen is None:
         raise InputError(
             f"The boxes of {path} look like shares of the picture, but MOT text is in pixels. "
             "If they are the left, top, width and height as shares, add --size 1x1"

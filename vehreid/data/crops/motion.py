@@ -19,11 +19,11 @@ _CONTRAST = 3  # times as many points change inside right boxes as outside them,
 
 
 def travelling(tracks: Tracks) -> Flags:
-    """The boxes of tracks that move by more than their own size. A parked vehicle is background."""
+    """The boxes of tracks that move by half their size or more. A parked vehicle is background."""
     travels = np.zeros(len(tracks), bool)
     for rows in tracks.rows_by_track():
         near, far = tracks.corners[rows, :2], tracks.corners[rows, 2:]
-        travels[rows] = (np.ptp(near + far, axis=0) / 2 > (far - near).mean(axis=0)).any()
+        travels[rows] = (np.ptp(near + far, axis=0) >= (far - near).mean(axis=0)).any()
     return travels
 
 

@@ -21,6 +21,7 @@ Flags = NDArray[np.bool_]
 
 UNTRACKED = -1  # such a box gives no crop, but may cover one
 MAX_BOXES_PER_FRAME = 2000
+LARGEST_SHARE = 2  # of the picture, which a box may overhang. Larger numbers are pixels
 _MOST_REPEATED = 0.05  # the share of boxes whose track is also elsewhere in their frame
 
 
@@ -50,7 +51,9 @@ class Tracks:
 
     def digest(self) -> str:
         """Of the boxes alone, so that a file may be saved again in another form."""
-        return xxh3_64(np.column_stack([self.frame, self.track, self.corners])).hexdigest()
+        return xxh3_64(
+            np.column_stack([self.frame, self.track, self.corners]).tobytes()
+        ).hexdigest()
 
 
 def groups(rows: Integers, keys: Integers) -> list[Integers]:

@@ -8,14 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from vehreid.data.crops.grid import Grid, read_lines
-from vehreid.data.crops.tracks import UNTRACKED, Tracks
+from vehreid.data.crops.tracks import LARGEST_SHARE, UNTRACKED, Tracks
 from vehreid.data.images import is_system_name
 from vehreid.data.readers.text import composed
 from vehreid.errors import InputError
 
 _LAYOUT = "class cx cy width height confidence id"
 _OF_A_VIDEO = re.compile(r"(.*)_(\d{1,12})")
-_LARGEST_SHARE = 2  # a box may overhang the picture
 
 
 def label_files(folder: Path) -> list[Path]:
@@ -80,7 +79,7 @@ def read_ultralytics(frames: Mapping[Path, int]) -> Tracks:
         raise grid.error(int(widths.argmax()), f"{cause}. Track with a model that detects boxes")
     values = grid.numbers({name: at for at, name in enumerate(_LAYOUT.split())})
     centres, sizes, sixth = values[:, 1:3], values[:, 3:5], values[:, 5]
-    if (large := (values[:, 1:5] > _LARGEST_SHARE).any(axis=1)).any():
+    if (large := (values[:, 1:5] > LARGEST_SHARE).any(axis=1)).any():
         cause = "the box is in pixels, but Ultralytics gives shares of the picture, from 0 to 1"
         raise grid.error(int(large.argmax()), cause)
     has_confidence = widths.min() > 5 and (widths.max() == 7 or ((sixth > 0) & (sixth < 1)).any())
