@@ -6,4 +6,4 @@ defaults:
 dataset:
   name: lookalike
 shared:
-  test_vehicles: 400  # enough to tell two models one mAP point apart
+  test_vehicles: 480  # enough to tell two models one mAP point apart

@@ -40,7 +40,7 @@ class SyntheticConfig(Config):
 
 def default_config(name: str) -> SyntheticConfig:
     """What a job renders for the dataset of this name, unless it is told otherwise."""
-    return SyntheticConfig(test_vehicles=400) if name == "lookalike" else SyntheticConfig()
+    return SyntheticConfig(test_vehicles=480) if name == "lookalike" else SyntheticConfig()
 
 
 def render_dataset(
