@@ -104,3 +104,11 @@ def test_compact_vectors_are_the_principal_components(model, tmp_path, monkeypat
     monkeypatch.setattr(compact, "SAMPLE", 16)  # the later images go through the same axes
     vectors, _ = compact.embed_compactly(loaded, paths[:20] * 2)
     np.testing.assert_allclose(vectors[:20], vectors[20:], atol=1e-5)
+
+
+def test_a_dataset_with_no_training_images_has_one_list(check, tmp_path):
+    table = tmp_path / "labels.csv"
+    table.write_text(table.read_text().replace("train", "test"))
+    outcome = check("--json", "--top", 4, "--picture", tmp_path / "doubts.png")
+    assert listed(outcome) == []
+    assert {Path(doubt["path"]).stem for doubt in listed(outcome, "held_out")} < WRONG.keys()

@@ -23,7 +23,7 @@ from vehreid.scoring.distances import normalize_in_place
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-CHECKED_IMAGES = 4
+CHECKED_IMAGES = 5  # not a length that a graph is likely to have built in
 TOLERANCE = 0.05  # as a distance between unit vectors; an 8-bit network rounds coarsely
 
 
