@@ -46,7 +46,7 @@ def wrap(
     ends = [helper.make_tensor_value_info(n, TensorProto.FLOAT, s) for n, s in shapes.items()]
     nodes = [*before.nodes, *graph.node, *after.nodes]
     for field, values in {"node": nodes, "input": ends[:1], "output": ends[1:]}.items():
-        graph.ClearField(field)  # type: ignore[arg-type]
+        graph.ClearField(field)
         getattr(graph, field).extend(values)
     del graph.value_info[:]  # shapes that may hold only for the batch that was traced
     return model
