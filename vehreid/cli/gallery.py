@@ -58,6 +58,10 @@ def search(
     together: Annotated[
         bool, Option("--together", help="The images show one vehicle, and make one query.")
     ] = False,
+    query_camera: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The camera that took the images. Evens out the cameras."),
+    ] = None,
     device: Device = None,
     trust: Trust = None,
     as_json: AsJson = False,
@@ -70,7 +74,15 @@ def search(
     if picture:
         require_picture_path(picture)
     results = Gallery(gallery, device=device, trust=trust or ()).search(
-        images, top, threshold, effort, camera=camera, after=after, before=before, together=together
+        images,
+        top,
+        threshold,
+        effort,
+        camera=camera,
+        after=after,
+        before=before,
+        together=together,
+        query_camera=query_camera,
     )
     warn_unreadable(result.error for result in results if result.error)
     if as_json:

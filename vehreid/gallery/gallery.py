@@ -165,11 +165,13 @@ class Gallery:
         after: object = None,
         before: object = None,
         together: bool = False,
+        query_camera: object = None,
     ) -> list[Result]:
         """The nearest images within `threshold`, which is by default the calibrated one, if any.
 
         With `together`, the images show one vehicle and give one result. That is followed by a
-        result for each image that could not be read.
+        result for each image that could not be read. Given the `query_camera` that took the images,
+        matches are chosen and ordered after camera-wise standardising.
         """
         limit, bound = self._calibrated() if threshold is None else (threshold, None)
         if not limit >= 0:
@@ -180,6 +182,11 @@ class Gallery:
 
             among = Selection.parse(camera, after, before, self._store.settings().time_kind)
         search = partial(self._searcher.search, top=top, effort=effort, among=among)
+        if query_camera is not None:
+            from vehreid.gallery.standardised import StandardisedSearcher
+
+            searcher = StandardisedSearcher(self._store, str(query_camera), among)
+            search = partial(searcher.search, top=top)
         queries = _with_folders_opened(images)
         files = [os.fspath(q) if isinstance(q, str | os.PathLike) else None for q in queries]
 

@@ -2,21 +2,19 @@
 
 import math
 from dataclasses import asdict, dataclass
-from functools import cache
-from pathlib import Path
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from vehreid.data.readers.spellings import camera_key, id_key
+from vehreid.data.readers.spellings import id_key
 from vehreid.errors import InputError
-from vehreid.gallery.entries import Entry, Time, as_given
+from vehreid.gallery.contents import Contents
+from vehreid.gallery.entries import Time, as_given
 from vehreid.gallery.linking.traffic import CameraCount, Route, camera_counts, routes_of
 from vehreid.gallery.linking.truth import PairScores, pair_scores, true_vehicles
 from vehreid.gallery.linking.vehicles import find_vehicles
-from vehreid.gallery.moving import Locator
-from vehreid.gallery.store import BLOCK_SIZE, GalleryStore
-from vehreid.gallery.tables import Tables, Vectors
+from vehreid.gallery.store import GalleryStore
 from vehreid.scoring.labels import encode
 
 
@@ -60,9 +58,8 @@ class Linked:
 
 
 def link_gallery(store: GalleryStore, min_confidence: float, truth: dict[str, str]) -> Linked:
-    entries, vectors, time_kind = store.read(lambda tables: _contents(tables, store.folder))
-    key_of_camera, key_of_track = cache(camera_key), cache(id_key)
-    camera = encode([entry.camera and key_of_camera(entry.camera) for entry in entries])
+    entries, _, cameras, vectors, settings = store.read(partial(Contents.of, store.folder))
+    camera, key_of_track, time_kind = encode(cameras), cache(id_key), settings.time_kind
     # Copies of an image that has no track are one track.
     track = encode([key_of_track(e.track) if e.track else (e.digest, e.time) for e in entries])
     time = np.array([entry.time for entry in entries], float)
@@ -95,22 +92,6 @@ def link_gallery(store: GalleryStore, min_confidence: float, truth: dict[str, st
         vehicles=int(found.vehicle.max()) + 1,
         scores=None if true is None else pair_scores(found, camera, true),
     )
-
-
-def _contents(tables: Tables, folder: Path) -> tuple[list[Entry], Vectors, str | None]:
-    """Every name of every image, a vector for each name, and the kind of their times."""
-    settings, images = tables.settings, tables.images()
-    locator = Locator(settings.home, folder)
-    entries = [entry for names in images.values() for entry in names]
-    vectors, filled, after = np.empty((len(entries), settings.width), np.float32), 0, 0
-    while filled < len(entries):
-        ids, block = tables.block(after, BLOCK_SIZE // settings.width + 1)
-        block = block.repeat([len(images[image]) for image in ids.tolist()], axis=0)
-        vectors[filled : filled + len(block)] = block
-        filled, after = filled + len(block), int(ids[-1])
-    if locator.has_moved:
-        entries = list(map(locator.followed, entries))
-    return entries, vectors, settings.time_kind
 
 
 def _known(seconds: float) -> float | None:
