@@ -102,3 +102,7 @@ def test_two_ranks_resume_to_the_same_bits(labelled, tmp_path, pytestconfig):
     assert statuses(tmp_path / "resumed") == {"unlabelled": "resumed"}
     assert statuses(tmp_path / "unbroken") == {"unlabelled": "trained"}
     assert model_bits(tmp_path / "resumed") == model_bits(tmp_path / "unbroken")
+
+
+def test_a_dry_run_needs_no_test_set(train, labelled, tmp_path):
+    assert (train(JOB, *table(tmp_path, labelled.train), "dry_run=true") / "plan.json").exists()
