@@ -64,6 +64,18 @@ def test_travel_times_tell_look_alikes_apart_and_are_reported():
     assert [r.median_time for r in busiest] == pytest.approx([TRAVEL_TIME] * 8, rel=0.05)
 
 
+@pytest.mark.parametrize("offset", [-100, 3600, 1e6])
+def test_clocks_need_not_agree(offset):
+    traffic = half_shared()
+    assert f1(traffic, link(traffic._replace(time=traffic.time + offset * traffic.camera))) > 0.95
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_short_clip_is_enough(seed):
+    traffic = draw_traffic(np.full(8, 2), 2, seed=seed)
+    assert f1(traffic, link(traffic)) > 0.9
+
+
 def test_the_unit_of_time_does_not_matter():
     traffic = half_shared(own_look=0.3)
     in_milliseconds = traffic._replace(time=1.7e12 + 1000 * traffic.time)

@@ -10,7 +10,7 @@ from vehreid.gallery.linking.tracks import Numbers, Pairs, Tracks
 from vehreid.scoring.distances import Indices
 from vehreid.viewpoints import UNKNOWN
 
-STRAYS = 0.05  # the share of links that may keep to no known route or travel time
+STRAYS = 0.05  # the least share of links that keep to no known route or travel time
 LEAST_ALONE = 0.05  # the share of a camera's tracks that may always go unlinked
 # Among many routes and travel times, some gather a few look-alikes by luck.
 LUCK, UNTIMED_LUCK = 1.0, 0.25  # standard deviations that are taken off a count of links
@@ -31,8 +31,7 @@ class Untimed:
         routes = np.minimum(a, b) * len(sizes) + np.maximum(a, b)
         self._route = np.unique(routes, return_inverse=True)[1]
         self._sizes = np.array([sizes[a], sizes[b]])
-        self._cameras = np.count_nonzero(sizes)
-        self._all_pairs = max(sizes @ (len(tracks) - sizes) / 2, 1)
+        self._cameras, self._all_pairs = np.count_nonzero(sizes), _pairs_between(sizes)
 
     def guess(self) -> Numbers:
         return 1 / self._sizes.max(axis=0) / self._cameras
@@ -57,7 +56,7 @@ class Timed:
         self.places = -1 - earlier, -1 - later - len(tracks)  # below those of `Untimed`
         self._cameras = origin, goal = tracks.camera[earlier], tracks.camera[later]
         sizes = np.bincount(tracks.camera[tracks.timed])
-        self._sizes, self._all_pairs = (sizes[origin], sizes[goal]), sizes.sum() ** 2 / 2
+        self._sizes, self._all_pairs = (sizes[origin], sizes[goal]), _pairs_between(sizes)
         self._route_share = sizes[origin] * sizes[goal] / sizes.sum() ** 2
 
         taken = time[later] - time[earlier] + unit
@@ -68,9 +67,14 @@ class Timed:
         self._blur = _blurring(cells)
         # The pairs of strangers that the traffic puts on each pair's route at its travel time.
         self._strangers = sizes[origin] * _busyness(tracks, time)[later] * taken * STEP
+        self._expected = sizes.sum() / 2  # links, at a first guess
+        self._between = origin != goal
+        self._stray_part = 0.5 * self._between  # of each pair's odds
 
     def guess(self) -> Numbers:
-        return self._route_share * np.sqrt(self._all_pairs) / self._steps / self._strangers
+        """A generous one, since a route that gets no links at first is hardly ever found later."""
+        on_time = 4 * self._route_share / self._steps / self._strangers
+        return self._expected * (on_time + self._stray_part / self._all_pairs)
 
     def odds(self, chances: Numbers) -> Numbers:
         here = (self._blur @ np.bincount(self._cell, chances))[self._cell]
@@ -79,10 +83,18 @@ class Timed:
         links = np.maximum(here - own, 0)
         links = np.maximum(links - LUCK * np.sqrt(links * BLUR.max()), 0)
         links += BORROWED * self._route_share * np.maximum(anywhere - own, 0)
-        odds = links / self._strangers + STRAYS * chances.sum() / self._all_pairs
+        # Where times say little, as in a short clip or with clocks far apart, most links stray.
+        strays = self._between * (self._stray_part @ chances - self._stray_part * chances)
+        stray = np.maximum(strays, STRAYS * chances.sum() + 1e-9) / self._all_pairs
+        odds = links / self._strangers + stray
+        self._stray_part = self._between * stray / odds
         for camera, size in zip(self._cameras, self._sizes, strict=True):
             odds /= _share_alone(_among_others(camera, chances), size)
         return odds
+
+
+def _pairs_between(sizes: Indices) -> float:
+    return max(sizes @ (sizes.sum() - sizes) / 2, 1)
 
 
 def _among_others(groups: Indices, chances: Numbers) -> Numbers:
