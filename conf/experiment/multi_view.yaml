@@ -1,5 +1,5 @@
 # @package _global_
-# VAMI's idea at its best: the control's F-Net, then attention that is taught where the faces are,
+# The control's F-Net, then attention that is taught where the faces are,
 # and a G_f that completes Conv4 toward the mean of its own vehicle's real views.
 # size/by_experiment/ holds what differs by size.
 defaults:
