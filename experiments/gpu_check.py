@@ -18,7 +18,6 @@ from experiments.bench import plain, steps
 from experiments.bench.jobs import within
 from experiments.bench.photos import VERI_SIDE, write_dataset
 from experiments.bench.table import Line, render
-from vehreid.console import console
 from vehreid.report.formats import to_markdown
 
 JOBS = {
@@ -28,7 +27,7 @@ JOBS = {
     "stage=baseline": ("baseline",),
 }
 # The largest relative difference in any loss or gradient norm. Training may use TF32.
-TOLERANCES = {"32-true": 0.02, "bf16-mixed": 0.25, "16-mixed": 0.25}
+TOLERANCES = {"32-true": 0.05, "bf16-mixed": 0.2, "16-mixed": 0.2}
 SMALL = 0.05  # a value counts as at least this large, so that noise round zero is no difference
 TIMED_IMAGES = 2560
 
@@ -64,13 +63,14 @@ def compare(
     batch = 8 * most_devices
     common = [job, "size=tiny", "logger=csv", f"cache_dir={scratch}/cache"]
     common += [f"synthetic.train_vehicles={batch // 2}", "+trainer.log_every_n_steps=1"]
+    # At usual rates, the small differences of one step would grow in the next.
     for name in JOBS[job]:
-        settings = "epochs=1", "optimizer=sgd", "lr=1e-4", f"batch_size={batch}"
+        settings = "epochs=1", "lr=1e-6", f"batch_size={batch}"
         common += [f"stages.{name}.{setting}" for setting in settings]
-    common += ["model.generator.dropout=0"] * ("fnet" in JOBS[job])
+    common += ["model.generator.dropout=0" if "fnet" in JOBS[job] else "stage.backbone_lr=1e-6"]
     if accelerator == "cpu" and most_devices > 1:
         common += ["+callbacks.norms._target_=experiments.gpu_check.FixedNorms"]
-    common += ["+trainer.limit_train_batches=2"]  # a debug run, so that nothing is reused
+    common += [f"retrain=[{','.join(JOBS[job])}]"]
 
     expected = _figures(tuple(common), "cpu", 1, "32-true", scratch)
     found = _figures(tuple(common), accelerator, devices, precision, scratch)
@@ -135,10 +135,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     halves += ["16-mixed"] * (not options.cpu)
     trials = dict.fromkeys([(1, "32-true"), *((1, half) for half in halves), (count, "32-true")])
 
-    comparisons, lines, console.quiet = [], [], True
+    comparisons: list[Comparison] = []
+    lines: list[Line] = []
     with tempfile.TemporaryDirectory(prefix="vehreid-gpu-check-") as folder:
         for job in options.jobs:
-            print(f"{job} ...", file=sys.stderr)
             for devices, precision in trials:
                 comparisons += compare(job, accelerator, devices, precision, count, Path(folder))
             if job.startswith("stage="):

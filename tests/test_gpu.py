@@ -9,12 +9,10 @@ from experiments import gpu_check
 from experiments.bench import timing
 from tests.inference.tiny import KINDS, blotches, reference, write_tiny
 from tests.jobs import metrics, statuses
-from vehreid.console import console
 
 
 def test_the_check_runs_on_cpu_ranks(capsys, monkeypatch):
     monkeypatch.setattr(timing, "WINDOW_SECONDS", 0)
-    monkeypatch.setattr(console, "quiet", console.quiet)
     assert gpu_check.main(["stage=baseline", "--cpu", "2"]) == 0
     printed = capsys.readouterr().out
     assert (printed.count("yes"), printed.count("images/s")) == (3, 1)
