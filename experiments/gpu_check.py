@@ -95,7 +95,7 @@ def _figures(
     hardware = {"accelerator": accelerator, "devices": devices, "precision": precision}
     where = [f"trainer.{name}={value}" for name, value in hardware.items()]
     folder = vehreid.train(*overrides, *where, f"output_dir={tempfile.mkdtemp(dir=scratch)}").folder
-    figures = {}
+    figures: Figures = {}
     for row in _rows(folder / "history.csv"):
         losses = (name for name in row if name.endswith("loss") and row[name])
         figures |= {(row["stage"], name): float(row[name]) for name in losses}

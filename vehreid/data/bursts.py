@@ -7,6 +7,7 @@ import hashlib
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,7 +36,8 @@ def with_bursts(dataset: Dataset, cache_dir: Path, *, by_camera: bool) -> Datase
         found = [bursts.get(path, UNKNOWN) for path in records.path.tolist()]
         return replace(records, burst=np.array(found, dtype=np.int64))
 
-    return replace(dataset, **{name: marked(records) for name, records in splits.items()})
+    changes: dict[str, Any] = {name: marked(records) for name, records in splits.items()}
+    return replace(dataset, **changes)
 
 
 def _untold(records: Records, by_camera: bool) -> NDArray[np.bool_]:
@@ -66,7 +68,8 @@ def _remembered(vehicles: list[dict[bytes, str]], cache_dir: Path) -> list[int]:
     keys = np.array([whole + d[:half] for whole, photos in named for d in photos], dtype=KEY)
     memo = Memo(cache_dir / _MEMO, np.int32)
     numbers, known = memo.look_up(keys)
-    found, read, stop = np.zeros(len(keys), dtype=bool), [], 0
+    found, stop = np.zeros(len(keys), dtype=bool), 0
+    read: list[str] = []
     for photos in vehicles:
         rows = slice(stop, stop := stop + len(photos))
         if len(photos) > 1 and not known[rows].all():

@@ -41,7 +41,7 @@ def likeness(first: Picture, second: Picture) -> float:
     warp = np.zeros((2, 2), dtype=np.float32)  # the shift and stretch of the rows, then the columns
     for band in (_SHAPES, _PARTS):
         fixed, moving = _band(first, band), _band(second, band)
-        down, right = (slope[_INNER, _INNER] for slope in np.gradient(fixed))
+        down, right = np.array(np.gradient(fixed))[:, _INNER, _INNER]
         effects = [down, down * _RAMP[:, None], right, right * _RAMP, fixed[_INNER, _INNER]]
         basis = np.reshape(effects, (len(effects), -1))
         solver = np.linalg.pinv(basis @ basis.T, hermitian=True) @ basis

@@ -47,7 +47,7 @@ def _coefficient_weights() -> tuple[NDArray[np.float32], NDArray[np.float32]]:
 
 
 _COSINES, _WEIGHTS = _coefficient_weights()
-_COUNT = np.count_nonzero(_WEIGHTS)
+_COUNT = int(np.count_nonzero(_WEIGHTS))
 _CHANNELS = np.stack([LUMA, [0, 0, 1] - LUMA, [1, 0, 0] - LUMA]).astype(np.float32)
 # From a hash function, since NumPy's random numbers may change between its versions.
 _RANDOM = np.frombuffer(hashlib.shake_256(b"vehreid").digest(16 * _COUNT), "<u8").reshape(2, -1)

@@ -27,6 +27,7 @@ from vehreid.training.fit import stage_callbacks
 from vehreid.training.forecast.costs import Cost
 from vehreid.training.loading.datamodule import SCORING_BATCH, ImageBatches, StageBatches
 from vehreid.training.loading.sources import Flags, Maps, Pixels, Source, room_for_maps
+from vehreid.training.running.results import Pair
 from vehreid.training.stage.base import Stage
 from vehreid.training.stage.batch import Batch
 from vehreid.training.trainer import make_trainer, quiet_lightning
@@ -159,7 +160,7 @@ class Rehearsal(Assembly):
         pairs = len(dataset.query) * len(dataset.gallery)
         return seconds * scale * (1 + len(dataset.val) ** 2 / pairs)
 
-    def _random_embeddings(self, dataset: Dataset, stage: Stage) -> tuple[Dataset, Any, float]:
+    def _random_embeddings(self, dataset: Dataset, stage: Stage) -> tuple[Dataset, Pair, float]:
         """Some of the queries, embeddings for them and the gallery, and how many more there are."""
         sample = replace(dataset, query=dataset.query[:: -(-len(dataset.query) // SCORED_QUERIES)])
         size, random = self.job.model.image_size, np.random.default_rng(0)
@@ -167,12 +168,12 @@ class Rehearsal(Assembly):
             width = on_blank_images(stage.model, size).shape[1]
         vehicles = np.unique(np.concatenate([sample.query.vehicle, sample.gallery.vehicle]))
         centres = random.standard_normal((len(vehicles), width), dtype=np.float32)
-        vectors = tuple(
+        query, gallery = (
             centres[vehicles.searchsorted(part.vehicle)]
             + random.standard_normal((len(part), width), dtype=np.float32)
             for part in (sample.query, sample.gallery)
         )
-        return sample, vectors, len(dataset.query) / len(sample.query)
+        return sample, (query, gallery), len(dataset.query) / len(sample.query)
 
     def _peak_memory(self) -> int:
         if self.hardware.device.type == "cuda":
@@ -214,7 +215,8 @@ class _Clock(Callback):
     def on_train_start(self, *_: Any) -> None:
         self.last = self.now()
 
-    on_validation_start = on_train_start
+    def on_validation_start(self, *_: Any) -> None:
+        self.last = self.now()
 
     def on_train_epoch_start(self, *_: Any) -> None:
         self.epoch_starts.append(self._lap())
