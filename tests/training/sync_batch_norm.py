@@ -30,7 +30,8 @@ def gather_stats_with_counts(maps, means, scales, running_mean, running_var, mom
 
 
 def elemt(maps, weight, bias, mean, scale, eps):
-    return (maps - _spread(mean, maps)) * _spread(scale * weight, maps) + _spread(bias, maps)
+    plain = (maps - _spread(mean, maps)) * _spread(scale, maps)
+    return plain if weight is None else plain * _spread(weight, maps) + _spread(bias, maps)
 
 
 def backward_reduce(gradient, maps, mean, scale, weight, *wanted):
@@ -42,7 +43,7 @@ def backward_reduce(gradient, maps, mean, scale, weight, *wanted):
 def backward_elemt(gradient, maps, mean, scale, weight, total, along_maps, counts):
     slope = _spread(scale**2 * along_maps / counts.sum(), maps)
     centred = gradient - _spread(total / counts.sum(), maps) - (maps - _spread(mean, maps)) * slope
-    return centred * _spread(scale * weight, maps)
+    return centred * _spread(scale if weight is None else scale * weight, maps)
 
 
 @contextmanager
