@@ -35,10 +35,11 @@ def count_between_cameras(tracks: Tracks) -> Numbers:
     return sum((_count(tracks, block, False) for block in blocks), np.zeros(len(LEVELS)))
 
 
-def _count(tracks: Tracks, block: Indices, one_camera: bool) -> Indices:
+def _count(tracks: Tracks, block: Indices, one_camera: bool) -> Numbers:
     camera = tracks.camera[block]
     chosen = np.tril((camera[:, None] == camera) == one_camera, k=-1)
-    return np.bincount(levels_of(tracks.similarities(block, block)[chosen]), minlength=len(LEVELS))
+    levels = levels_of(tracks.similarities(block, block)[chosen])
+    return np.bincount(levels, minlength=len(LEVELS)).astype(float)
 
 
 def smoothed(counts: Numbers) -> tuple[Numbers, float]:

@@ -19,8 +19,9 @@ LONGEST_BREAK = 10  # times a usual track's length; after a longer one the vehic
 
 def pieces(tracks: Tracks) -> tuple[Pairs, Numbers]:
     """Pairs that are surely one passage, and their chances."""
-    pairs, chances = zip(_with_times(tracks), _without_times(tracks), strict=True)
-    joined, chance = Pairs.join(pairs), np.concatenate(chances)
+    kinds = _with_times(tracks), _without_times(tracks)
+    joined = Pairs.join(pairs for pairs, _ in kinds)
+    chance = np.concatenate([chances for _, chances in kinds])
     sure = (chance >= SURE) & (joined.similarity >= LEAST_SIMILARITY)
     return joined[sure], chance[sure]
 
@@ -62,7 +63,8 @@ def _without_times(tracks: Tracks) -> tuple[Pairs, Numbers]:
     pairs = candidates(tracks, nearest(tracks)[1])
     inside = tracks.in_one_camera(pairs)
     sizes = np.unique(tracks.camera, return_counts=True)[1]
-    all_within, all_between = sizes @ (sizes - 1) // 2, sizes @ (len(tracks) - sizes) // 2
+    all_within = int(sizes @ (sizes - 1)) // 2
+    all_between = int(sizes @ (len(tracks) - sizes)) // 2
     within = pairs[inside]
     excess = _excess(within, all_within, pairs[~inside], all_between)
     untimed = ~tracks.both_timed(within)
