@@ -38,7 +38,7 @@ def shared_out(odds: Numbers, places: Indices) -> Numbers:
     """
 
     def totals(claims: Numbers) -> Numbers:
-        return (1.0 + np.bincount(places.ravel(), claims.ravel()))[places]
+        return np.add(1, np.bincount(places.ravel(), claims.ravel()), dtype=float)[places]
 
     claims = np.array([odds, odds])
     for _ in range(PASSES):  # a claim on one place is weakened by the rivals for the other
