@@ -1,7 +1,7 @@
 """Things that come between a camera and a vehicle, and hide part of it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,7 +15,8 @@ POSTS = ((70, 72, 76), (150, 152, 150), (96, 80, 62))
 LEAVES = ((44, 78, 38), (62, 98, 48), (84, 116, 56))
 
 
-class Neighbour(NamedTuple):
+@dataclass(frozen=True)
+class Neighbour:
     """Another vehicle, which drives the same way nearer to the camera."""
 
     mesh: Mesh
@@ -31,7 +32,8 @@ class Neighbour(NamedTuple):
         scene.add(self.mesh, np.append(beside + steps.min() * towards, 0))
 
 
-class Foreground(NamedTuple):
+@dataclass(frozen=True)
+class Foreground:
     """Flat shapes near the lens, in the unit square of the crop."""
 
     shapes: list[tuple[Floats, Color]]

@@ -76,7 +76,7 @@ class Scene:
         self._on_mask.polygon(points, fill=BACKGROUND)
 
     def visible_area(self) -> int:
-        return int(np.count_nonzero(self.mask))
+        return int(np.count_nonzero(np.asarray(self.mask)))
 
     def _paint(self, mesh: Mesh, position: Floats, in_mask: NDArray[np.int64]) -> None:
         eye = self.eye - position
