@@ -54,9 +54,11 @@ def ranks(request, alone, tmp_path_factory):
 def test_synchronised_batch_norms_give_the_gradients_and_statistics_of_one_process(
     alone, ranks, name
 ):
+    # By norm, since rounding can move a max-pool's gradient from one pixel to its twin.
     for rank in ranks:
-        expected = alone["synchronised"][name]
-        torch.testing.assert_close(rank["synchronised"][name], expected, atol=2e-4, rtol=2e-3)
+        for key, expected in alone["synchronised"][name].items():
+            error = (rank["synchronised"][name][key] - expected).float().norm()
+            assert error <= 0.01 * expected.float().norm() + 2e-4, key
 
 
 @pytest.mark.parametrize("name", JOBS)

@@ -14,7 +14,7 @@ template: |
   dataset: synthetic, lookalike, custom, veri, vehicleid, veriwild, vric
   size: paper, narrow, small, tiny
   logger: wandb, tensorboard, csv
-  experiment: strong, multi_view, single_view, vami_table1, vami_table2, vami_table3, vami_controls, psa_table3, psa_table4
+  experiment: strong, unlabelled, multi_view, single_view, vami_table1, vami_table2, vami_table3, vami_controls, psa_table3, psa_table4
 
   == Settings, each of which KEY=VALUE overrides ==
   $CONFIG

@@ -68,7 +68,11 @@ class Video:
                 if not isinstance(stream, av.VideoStream) or container.format.name == "tty":
                     raise InputError(f"{self.path} holds no video")
                 stream.codec_context.thread_type = "AUTO"
-                yield container, stream
+                try:
+                    yield container, stream
+                finally:
+                    # Freeing a decoder holds the GIL, which its threads may need in order to log.
+                    stream.codec_context.flush_buffers()
         except av.FFmpegError as error:
             raise InputError(
                 f"{self.path} cannot be read: {error.strerror}. It may be damaged, cut short, "

@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from vehreid.components import Component
+from vehreid.components import TARGET, Component
 from vehreid.config import AbsolutePath, Config, optional
 
 OPTIMIZERS = "adam", "adamw", "sgd"
@@ -59,6 +59,10 @@ class StageSettings(Config):
     @classmethod
     def _named_or_built(cls, value: Any) -> Any:
         """One message, where pydantic would give one for each side of the union."""
+        if isinstance(value, Mapping) and TARGET not in value:
+            raise ValueError(
+                f"to give it arguments, name its class in `{TARGET}`, such as torch.optim.SGD"
+            )
         if isinstance(value, Mapping):
             return OptimizerConfig.model_validate(value)
         if value not in OPTIMIZERS:
