@@ -56,6 +56,28 @@ def test_decoys_rule_out_most_wrong_pairs_and_few_right_ones(shared):
     assert wrong <= right_and_wrong(match(*cameras, 1e9, 0), shared)[1] / 2
 
 
+@pytest.mark.parametrize("delay", [torch.nan, 60])
+@pytest.mark.parametrize("tracks", [3, 60, TRACKS])
+def test_cameras_that_share_no_vehicle_have_no_pairs(tracks, delay):
+    one, other = two_cameras(0, 0.5, delay)
+    one = Tracks(one.vectors[:tracks], one.times[:tracks])
+    assert not len(match(one, other, 0.4, 0.12).score)
+
+
+def test_broken_tracks_do_not_hide_the_shared_vehicles():
+    def with_pieces(tracks):
+        pieces = unit(tracks.vectors[-100:] + 0.02 * torch.randn(100, 32))
+        return Tracks(torch.cat([tracks.vectors, pieces]), tracks.times.repeat(2)[: TRACKS + 100])
+
+    assert right_and_wrong(match(*map(with_pieces, two_cameras(40, 0.5)), 0.4, 0), 40)[0] >= 38
+
+
+def test_tracks_that_all_look_the_same_have_no_pairs():
+    one, other = two_cameras(TRACKS, 0.5)
+    same = Tracks(one.vectors[:1].repeat(TRACKS, 1), one.times)
+    assert not len(match(same, other, 1e9, 0).score)
+
+
 @pytest.mark.parametrize("delay", [60, -1e9])
 def test_travel_times_find_pairs_that_looks_alone_do_not(delay):
     cameras = two_cameras(300, 1.0, delay)
