@@ -10,13 +10,17 @@ import pytest
 import vehreid
 from experiments.bench.traffic import draw_traffic
 from tests.cli.calling import call
-from tests.inference.tiny import write_images, write_tiny
+from tests.inference.tiny import VAMI, write_images, write_tiny
 from tests.report.pages import Page, text
 from vehreid.data.readers.custom import find_labels
 from vehreid.data.readers.labels import dataset_of
+from vehreid.data.records import Records
 from vehreid.gallery.entries import Entry
 from vehreid.gallery.store import GalleryStore
 from vehreid.gallery.tables import Settings
+from vehreid.inference.model_file import write_model
+from vehreid.inference.seen import record_of
+from vehreid.methods.vami.architecture import VamiConfig
 from vehreid.report import link_page
 
 CAMERAS = "=cmd|' /C calc'!A0", "<script>\x1b[2J"
@@ -39,8 +43,11 @@ def traffic(tmp_path, monkeypatch):
         Entry(str(path), b"%d" % row, "", CAMERAS[camera], f"@{row}", start + round(time))
         for row, (path, camera, time) in enumerate(zip(paths, *traffic[1:3], strict=True))
     ]
-    settings = Settings(model="made-up", width=64, time_kind="a date with no time zone")
+    write_tiny(tmp_path / "model.safetensors")
+    model = vehreid.load(tmp_path / "model.safetensors")
+    settings = Settings(model=model.header.digest, width=64, time_kind="a date with no time zone")
     GalleryStore(tmp_path / "gallery", settings).add(entries, traffic.vectors)
+    shutil.copy(model.path, tmp_path / "gallery")
     lines = (f"images/{Path(p).name},v{v}\n" for p, v in zip(paths, traffic.vehicle, strict=True))
     Path("truth.csv").write_text("path,vehicle_id\n" + "".join(lines))
     return traffic
@@ -134,6 +141,40 @@ def test_bad_input_is_named(traffic):
         (link(output="found.xlsx"), "must end in .csv"),
     ]:
         assert outcome.code == 1 and cause in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("lineage", "said"),  # what each model trained on, and with which id, the oldest first
+    [
+        ([("scored", "v")], "trained with labels on 3 of"),
+        ([("scored", "v"), ("scored", "")], "trained with labels on 3 of"),
+        ([("scored", "")], "without their labels"),
+        ([("other", "v"), ("scored", "")], "without their labels"),
+        ([("scored", ""), ("other", "v")], "without their labels"),
+        ([("other", "v")], ""),
+        ([("other", "")], ""),
+    ],
+)
+def test_a_score_is_refused_on_images_whose_labels_the_model_read(
+    tmp_path, monkeypatch, lineage, said
+):
+    monkeypatch.chdir(tmp_path)
+    paths = write_images(tmp_path / "images", range(8))
+    images, records = {"scored": paths[:3], "other": paths[5:]}, []
+    for name, vehicle in lineage:
+        records = [record_of(Records.from_columns(images[name], [vehicle] * 3), tmp_path, records)]
+    file = tmp_path / "model.safetensors"
+    write_model(file, write_tiny(file), VamiConfig(**VAMI), *records)
+    lines = (f"{path},{row % 2},{'v' * (row < 5)}\n" for row, path in enumerate(paths))
+    Path("seen.csv").write_text("path,camera,vehicle_id\n" + "".join(lines))
+    assert link("--model", file, "--add", "seen.csv").code == 0
+    paths[4].unlink()
+
+    outcome = link("--truth", "seen.csv")
+    assert outcome.code == ("with labels" in said)
+    assert said in outcome.out + outcome.err
+    for shown in outcome.out, Path("out/found.html").read_text():
+        assert ("without their labels" in shown) == ("without" in said)
 
 
 def test_a_table_is_indexed_on_the_way_and_a_moved_gallery_names_the_new_paths(

@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 from tests.jobs import make_runner, metrics, model_bits, run_command, set_up_stage, statuses
 from vehreid import InputError
 from vehreid.data.records import Records
+from vehreid.inference.model_file import read_model
 from vehreid.report.finished_job import FinishedJob
 
 JOB = "experiment=unlabelled"
@@ -46,6 +47,8 @@ def test_ids_and_test_images_have_no_effect_on_the_model(train, labelled, tmp_pa
     assert metrics(given)["data"] == metrics(empty)["data"]
     assert metrics(given)["mAP"] == metrics(empty)["mAP"] > 0
     assert "mAP" not in metrics(unsplit)
+    trained_on = read_model(given / "model.safetensors")[0].trained_on
+    assert trained_on.files and not trained_on.with_labels.files
     assert len(FinishedJob.read(empty).open_test_set(tmp_path).gallery) == len(test)
 
 

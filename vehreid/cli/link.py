@@ -72,4 +72,6 @@ def _print_linked(result: dict[str, Any]) -> None:
     if scores := result["scores"]:
         shown = {k: "-" if scores[k] is None else f"{scores[k]:.3f}" for k in scores}
         print("Pair precision {precision}, recall {recall}, F1 {f1}.".format(**shown))
+    if result["learned_without_labels"]:
+        print("The model was trained on images that this score counts, but without their labels.")
     print("Wrote", ", ".join(map(printable, result["files"].values())))

@@ -54,7 +54,9 @@ def file_digests(paths: Paths, cache_dir: Path | None) -> NDArray[np.bytes_]:
     return np.array([seen[image] for image in images], dtype=KEY)
 
 
-def readable_digests(paths: list[str], cache_dir: Path) -> tuple[dict[str, bytes], dict[str, str]]:
+def readable_digests(
+    paths: list[str], cache_dir: Path | None
+) -> tuple[dict[str, bytes], dict[str, str]]:
     """The digest of each readable image, and the cause for each of the others."""
     unreadable: dict[str, str] = {}
     while True:

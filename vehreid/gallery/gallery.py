@@ -29,6 +29,7 @@ from vehreid.gallery.store import GalleryStore
 from vehreid.gallery.tables import Settings
 from vehreid.inference.batches import Images, as_list, batches
 from vehreid.inference.model import BATCH_SIZE, Array, Model, PathLike, Trust, load
+from vehreid.inference.trained_on import NOTHING
 
 if TYPE_CHECKING:
     from vehreid.gallery.fitting import Rates
@@ -213,8 +214,10 @@ class Gallery:
         from vehreid.gallery.linking.linked import link_gallery  # no search needs SciPy
         from vehreid.gallery.linking.truth import read_truth
 
-        true_ids = {} if truth is None else read_truth(Path(truth).expanduser())
-        return link_gallery(self._store, min_confidence, true_ids)
+        if truth is None:
+            return link_gallery(self._store, min_confidence, {}, NOTHING)
+        true_ids = read_truth(Path(truth).expanduser())
+        return link_gallery(self._store, min_confidence, true_ids, self.model.header.trained_on)
 
     def calibrate(
         self,

@@ -15,7 +15,7 @@ from vehreid.data.readers.published import is_published_gallery
 from vehreid.data.records import Records
 from vehreid.data.sightings import Sightings
 from vehreid.errors import InputError
-from vehreid.inference.trained_on import TrainedOn, pack, shortened, unpack
+from vehreid.inference.trained_on import NOTHING, TrainedOn, pack, shortened, unpack
 from vehreid.scoring.distances import Indices, spans
 from vehreid.scoring.labels import encode
 
@@ -42,13 +42,22 @@ def record_of(
     labelled = (training_set.vehicle != "").all()
     vehicles = training_set.vehicle if labelled else Sightings.of(training_set).track
     rate = _lookalike_rate(cells[hashed], encode(vehicles[rows[hashed]].tolist()))
-    earlier = list(ancestors)
+    own = TrainedOn(
+        files=pack(files),
+        pictures=pack(cells["hash"][hashed]),
+        lookalike_rate=rate,
+        labelled=None if (training_set.vehicle != "").any() else NOTHING,
+    )
+    lineage = [own, *ancestors]
+    whole, part = _joined(lineage), _joined([each.with_labels for each in lineage])
+    return whole if part == whole else whole.model_copy(update={"labelled": part})
+
+
+def _joined(records: list[TrainedOn]) -> TrainedOn:
     return TrainedOn(
-        files=pack(np.concatenate([files, *(unpack(each.files) for each in earlier)])),
-        pictures=pack(
-            np.concatenate([cells["hash"][hashed], *(unpack(each.pictures) for each in earlier)])
-        ),
-        lookalike_rate=max([rate, *(each.lookalike_rate for each in earlier)]),
+        files=pack(np.concatenate([unpack(each.files) for each in records])),
+        pictures=pack(np.concatenate([unpack(each.pictures) for each in records])),
+        lookalike_rate=max(each.lookalike_rate for each in records),
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import AfterValidator, Field, model_validator
 
-from vehreid.config import Config
+from vehreid.config import Config, optional
 from vehreid.data.picture_hashes import HASH_BYTES, Hashes
 
 
@@ -47,6 +47,11 @@ class TrainedOn(Config):
     pictures: Packed = ""  # hashes of their pixels
     # The share of the images that the second kind of hash takes for another vehicle's.
     lookalike_rate: float = Field(default=0, ge=0, le=1)
+    labelled: "TrainedOn | None" = optional(None)  # those whose ids were read, unless all were
+
+    @property
+    def with_labels(self) -> "TrainedOn":
+        return self.labelled or self
 
     @model_validator(mode="before")
     @classmethod

@@ -12,10 +12,17 @@ from vehreid.errors import InputError
 from vehreid.gallery.contents import Contents
 from vehreid.gallery.entries import Time, as_given
 from vehreid.gallery.linking.traffic import CameraCount, Route, camera_counts, routes_of
-from vehreid.gallery.linking.truth import PairScores, pair_scores, true_vehicles
+from vehreid.gallery.linking.truth import (
+    PairScores,
+    learned_without_labels,
+    pair_scores,
+    true_vehicles,
+)
 from vehreid.gallery.linking.vehicles import find_vehicles
 from vehreid.gallery.store import GalleryStore
+from vehreid.inference.trained_on import TrainedOn
 from vehreid.scoring.labels import encode
+from vehreid.viewpoints import UNKNOWN
 
 
 class LinkedImage(NamedTuple):
@@ -43,6 +50,7 @@ class Linked:
     tracks: int
     vehicles: int
     scores: PairScores | None  # given true ids
+    learned_without_labels: bool  # from images that the scores count
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -54,10 +62,13 @@ class Linked:
             "cameras": list(map(asdict, self.cameras)),
             "routes": list(map(asdict, self.routes)),
             "scores": self.scores and asdict(self.scores),
+            "learned_without_labels": self.learned_without_labels,
         }
 
 
-def link_gallery(store: GalleryStore, min_confidence: float, truth: dict[str, str]) -> Linked:
+def link_gallery(
+    store: GalleryStore, min_confidence: float, truth: dict[str, str], trained_on: TrainedOn
+) -> Linked:
     entries, _, cameras, vectors, settings = store.read(partial(Contents.of, store.folder))
     camera, key_of_track, time_kind = encode(cameras), cache(id_key), settings.time_kind
     # Copies of an image that has no track are one track.
@@ -72,6 +83,8 @@ def link_gallery(store: GalleryStore, min_confidence: float, truth: dict[str, st
             "Index a table with the columns path and camera, and track and time if you have them."
         )
     true = true_vehicles(truth, [entry.path for entry in entries]) if truth else None
+    scored = [] if true is None else [entries[row].path for row in np.flatnonzero(true != UNKNOWN)]
+    learned = learned_without_labels(trained_on, scored)
 
     found = find_vehicles(vectors, camera, track, time, min_confidence)
     answers = zip(entries, found.vehicle.tolist(), found.confidence.tolist(), strict=True)
@@ -91,6 +104,7 @@ def link_gallery(store: GalleryStore, min_confidence: float, truth: dict[str, st
         tracks=int(found.track.max()) + 1,
         vehicles=int(found.vehicle.max()) + 1,
         scores=None if true is None else pair_scores(found, camera, true),
+        learned_without_labels=learned,
     )
 
 

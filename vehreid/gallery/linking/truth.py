@@ -6,12 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
+from vehreid.data.digests import looking_once, readable_digests
 from vehreid.data.readers.csv_files import read_table
 from vehreid.data.readers.image_paths import read_paths
 from vehreid.data.readers.spellings import read_vehicles
+from vehreid.data.records import Records
 from vehreid.errors import InputError
 from vehreid.gallery.disk import Disk
 from vehreid.gallery.linking.vehicles import Vehicles
+from vehreid.inference.seen import find_seen
+from vehreid.inference.trained_on import TrainedOn
 from vehreid.scoring.distances import Indices
 from vehreid.scoring.labels import encode
 from vehreid.viewpoints import UNKNOWN
@@ -78,3 +82,17 @@ def true_vehicles(truth: dict[str, str], paths: Sequence[str]) -> Indices:
             f"They begin with {next(iter(truth))}."
         )
     return ids
+
+
+@looking_once()
+def learned_without_labels(trained_on: TrainedOn, paths: list[str]) -> bool:
+    """Whether the model trained on these images. If it read their ids too, that is an error."""
+    readable = list(readable_digests(paths, None)[0])
+    images = Records.from_columns(readable, [""] * len(readable))
+    if seen := find_seen(trained_on.with_labels, images):
+        raise InputError(
+            f"The model was trained with labels on {len(seen):,} of the images that have a true "
+            f"id, or on copies of them, such as {seen[0]}, so the score would flatter it. Leave "
+            "their vehicles out of the table of true ids."
+        )
+    return trained_on.labelled is not None and bool(find_seen(trained_on, images))
