@@ -16,6 +16,7 @@ from vehreid.gallery.database import DATABASE
 from vehreid.gallery.store import GalleryStore
 
 OLD = Path(__file__).with_name("release_0_2.sqlite").read_bytes()
+PHOTOS = Path(__file__).with_name("release_0_2_photos")  # each Pillow writes other bytes
 MODEL = Path(__file__).parents[1] / "inference/format_1/gallery/model.safetensors"
 # What 0.2.0 itself answered to blotches(0).
 DISTANCES = {
@@ -43,13 +44,13 @@ def assert_whole(gallery):
     assert (len(gallery), gallery.threshold()) == (7, 0.7278468608856201)
 
 
-def test_it_opens_whole_and_its_threshold_is_not_called_a_bound(folder, paths):
+def test_it_opens_whole_and_its_threshold_is_not_called_a_bound(folder):
     gallery = vehreid.Gallery(folder, device="cpu")
     assert_whole(gallery)
     assert execute(folder, "PRAGMA user_version") == [(2,)]
     assert GalleryStore(folder).settings().index_type == "HNSW8"
     assert gallery.search(blotches(0))[0].false_match_rate is None
-    indexed = gallery.add(paths)
+    indexed = gallery.add(sorted(PHOTOS.iterdir()))
     assert (indexed.added, indexed.moved) == (1, 5)
 
 

@@ -16,13 +16,13 @@ from vehreid.training.launch.ranks import Rank
 from vehreid.training.trainer import make_trainer, synchronise_batch_norms
 
 CPU = torch.device("cpu")
-JOBS = [
+OUR_JOBS = [
     *(f"stage={name}" for name in STAGES),
     "experiment=multi_view stage=attention",
     "experiment=multi_view",
-    "stage=baseline loss=arcface",
     "stage=psa model.backbone.name=test_efficientnet",  # cut short, it keeps some idle weights
 ]
+JOBS = [*OUR_JOBS, "stage=baseline loss=arcface"]  # whose library has its own ways with a GPU
 
 
 class Gradients(Callback):

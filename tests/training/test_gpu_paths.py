@@ -9,7 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from tests.jobs import first_batch, set_up_stage
 from tests.methods.test_stages import take_steps
-from tests.training.ddp_probe import JOBS
+from tests.training.ddp_probe import OUR_JOBS
 from vehreid.training.compiling import WORTHWHILE_STEPS, worth_compiling
 from vehreid.training.loading import sources
 
@@ -31,7 +31,7 @@ class Waits(TorchDispatchMode):
         return operation(*args, **(kwargs or {}))
 
 
-@pytest.mark.parametrize("job", [*JOBS, "experiment=strong stage.erase=0.5"])
+@pytest.mark.parametrize("job", [*OUR_JOBS, "experiment=strong stage.erase=0.5"])
 def test_no_step_makes_the_host_wait(job):
     stage, data = set_up_stage(*job.split())
     stage.optimizers, stage.toggled_optimizer = lambda: "dg", nullcontext

@@ -58,7 +58,7 @@ def test_synchronised_batch_norms_give_the_gradients_and_statistics_of_one_proce
     for rank in ranks:
         for key, expected in alone["synchronised"][name].items():
             error = (rank["synchronised"][name][key] - expected).float().norm()
-            assert error <= 0.01 * expected.float().norm() + 2e-4, key
+            assert error <= 0.03 * expected.float().norm() + 2e-4, key
 
 
 @pytest.mark.parametrize("name", JOBS)

@@ -10,17 +10,18 @@ from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
 from tests.jobs import set_up_stage
-from tests.training.ddp_probe import JOBS
+from tests.training.ddp_probe import OUR_JOBS
 from tests.training.test_controls import Gradients, fit
 
 GPU = torch.device("cuda:1")  # not the default one
 
 
+@pytest.mark.skipif(torch.__version__ < "2.10", reason="its fake CUDA tensors need a driver")
 @pytest.mark.parametrize("half", [torch.float16, torch.bfloat16], ids=["fp16", "bf16"])
 @pytest.mark.parametrize(
     "job",
     [
-        *(job for job in JOBS if "arcface" not in job),
+        *OUR_JOBS,
         "experiment=strong stage.erase=0.5",
         "ablation=no_attention",
         "stage=baseline model.pooling=gem",

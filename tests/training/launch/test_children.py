@@ -37,7 +37,7 @@ def block_first_rank():
         from_all("blocked")
         time.sleep(600)
 
-def run_job(job, hardware):
+def run_job(job, hardware, own_process):
 """
 
 
