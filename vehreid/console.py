@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from rich import markup, progress
 from rich.console import Console
+from rich.protocol import is_renderable
 from rich.text import Text
 
 from vehreid.fingerprint import incidental
@@ -49,7 +50,8 @@ def show(*results: object) -> None:
     """
     output = _PlainConsole()
     for result in results:
-        output.print(result, soft_wrap=isinstance(result, str))
+        shown = result if is_renderable(result) else str(result)
+        output.print(shown, soft_wrap=isinstance(shown, str))
 
 
 def show_notices(shown: bool = True) -> None:

@@ -42,6 +42,12 @@ def _free_large_block() -> None:
     bytes(LARGEST_REUSED_BYTES)
 
 
+@cache
+def skip_collection_of_imports() -> None:
+    """Call it once the libraries are loaded. A sweep then clears up after each job much sooner."""
+    gc.freeze()
+
+
 def skip_collection_at_exit() -> None:
     """For a process of our own. Collecting PyTorch's and Lightning's objects takes a second."""
     atexit.register(gc.freeze)

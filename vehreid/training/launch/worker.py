@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 from vehreid.console import show_notices
-from vehreid.memory import keep_freed_memory, skip_collection_at_exit
+from vehreid.memory import keep_freed_memory, skip_collection_at_exit, skip_collection_of_imports
 from vehreid.training.job import Job
 from vehreid.training.launch.handover import Handover
 from vehreid.training.launch.hardware import choose_hardware, count_gpus
@@ -29,6 +29,7 @@ def work(job: Job, rank: Rank, report: Callable[[str], None], own_process: bool)
     on_gpus = count_gpus(job.trainer) > 0
     if own_process:
         enforce_stops()
+        skip_collection_of_imports()
         if not on_gpus:
             keep_freed_memory()
     show_notices()
