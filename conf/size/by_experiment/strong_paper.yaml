@@ -1,5 +1,5 @@
 # @package _global_
-# For a GPU. It follows the best published VeRi recipes, and has not been run there.
+# For a GPU. It follows the best published VeRi recipes, and is untuned.
 defaults: [strong_narrow, _self_]  # the same schedule and settings
 
 model:
