@@ -40,6 +40,11 @@ def read_model(path: Path) -> tuple[Header, dict[str, Tensor]]:
     return header.model_copy(update={"digest": digest}), weights
 
 
+def read_model_header(path: Path) -> Header:
+    """Without reading the weights, and so without checking them against the digest."""
+    return parse_header(read_header(path), path)
+
+
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], header: str) -> None:
     packed = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
     files.write(path, safetensors.torch.save(packed, metadata={METADATA_KEY: header}))

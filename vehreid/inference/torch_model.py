@@ -11,9 +11,9 @@ from torch import Tensor
 from vehreid.devices import full_precision, has_bf16, usable_device
 from vehreid.errors import InputError
 from vehreid.inference.batches import Images, Pixels
-from vehreid.inference.header import parse_header, refusal
+from vehreid.inference.header import refusal
 from vehreid.inference.model import BATCH_SIZE, Array, Model, Trust
-from vehreid.inference.model_file import read_header, read_model
+from vehreid.inference.model_file import read_model, read_model_header
 from vehreid.inference.restoring import modules_of, restore
 from vehreid.memory import images_at_once
 from vehreid.models.embedder import to_images
@@ -72,4 +72,4 @@ class TorchModel(Model):
 
 def load_own(path: Path, device: str | None = None) -> TorchModel:
     """The model that the caller has just trained, whose code it has therefore run already."""
-    return TorchModel(path, device, trust=modules_of(parse_header(read_header(path), path)))
+    return TorchModel(path, device, trust=modules_of(read_model_header(path)))

@@ -8,7 +8,7 @@ from vehreid.components import TARGET, locate_subclass, targets_in
 from vehreid.config import flatten
 from vehreid.console import console
 from vehreid.errors import InputError
-from vehreid.inference.header import Header, parse_header
+from vehreid.inference.header import Header
 
 _NOT_OF_THE_NETWORK: dict[str, Any] = {
     "backbone": {"file", "pretrained", "checkpointing"},
@@ -17,12 +17,12 @@ _NOT_OF_THE_NETWORK: dict[str, Any] = {
 
 
 def header_of(file: str) -> Header:
-    from vehreid.inference.model_file import read_header  # PyTorch is slow to import
+    from vehreid.inference.model_file import read_model_header  # PyTorch is slow to import
 
     path = Path(file).expanduser()
     if path.is_dir():
         raise InputError(f"start_from={file} is a folder. Name the model file in it.")
-    return parse_header(read_header(path), path)
+    return read_model_header(path)
 
 
 def with_files_architecture(values: Mapping[str, Any], given: Collection[str]) -> dict[str, Any]:

@@ -15,8 +15,7 @@ from vehreid.data.readers import DatasetConfig
 from vehreid.data.records import Dataset, Records
 from vehreid.distributed import rank
 from vehreid.errors import InputError
-from vehreid.inference.header import parse_header
-from vehreid.inference.model_file import read_header
+from vehreid.inference.model_file import read_model_header
 from vehreid.inference.seen import record_of, require_unseen
 from vehreid.inference.trained_on import NOTHING, TrainedOn
 from vehreid.training.chain.plan import reads_identities
@@ -47,7 +46,7 @@ class JobData:
             others[name] = dataset if config.train else dataset.test_only()
         named = {_MAIN: main} | {f"datasets.{name}": each for name, each in others.items()}
         files = {settings.start_from for settings in job.stages.values() if settings.start_from}
-        parents = {file: parse_header(read_header(file), file).trained_on for file in sorted(files)}
+        parents = {file: read_model_header(file).trained_on for file in sorted(files)}
         _require_no_leaks(named, parents, job.cache_dir)
 
         joined = _joined(main, others)
